@@ -1,0 +1,27 @@
+# Lets `target` and its users include "<folder>/...", and no other folder of the project.
+# Each folder is seen through a directory that holds only a link to it, so an include that goes
+# against the layers does not compile.
+function(spotter_expose_folder target folder)
+  set(root ${PROJECT_BINARY_DIR}/layers/${target})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${root}/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/spotter>)
+endfunction()
+
+# Declares spotter_<name>, known to users as spotter::<name>, from the sources matching the globs.
+function(spotter_library name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(spotter_${name} STATIC ${sources})
+  add_library(spotter::${name} ALIAS spotter_${name})
+  set_target_properties(spotter_${name} PROPERTIES EXPORT_NAME ${name})
+  target_compile_features(spotter_${name} PUBLIC cxx_std_20)
+endfunction()
+
+# Declares an installed program from the sources matching the globs.
+function(spotter_program name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_executable(${name} ${sources})
+  target_compile_definitions(${name} PRIVATE SPOTTER_VERSION="${PROJECT_VERSION}")
+  install(TARGETS ${name})
+endfunction()
