@@ -1,0 +1,19 @@
+find_package(hwy CONFIG REQUIRED)
+
+spotter_library(kernels *.cc reference/*.cc cpu/*.cc cpu/simd/*.cc)
+spotter_expose_folder(spotter_kernels kernels)
+target_link_libraries(spotter_kernels PUBLIC
+  absl::status absl::statusor absl::strings absl::function_ref
+  Threads::Threads)
+
+# Only Highway's headers are used. Its library times the clock while a program loads.
+target_include_directories(spotter_kernels SYSTEM PRIVATE
+  $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+file(GLOB simd_sources CONFIGURE_DEPENDS cpu/simd/*.cc)
+set_source_files_properties(${simd_sources} PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-stack-protector"
+  COMPILE_DEFINITIONS HWY_IS_DEBUG_BUILD=0)
+
+install(TARGETS spotter_kernels EXPORT spotter-targets)
+install(DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spotter
+        FILES_MATCHING PATTERN *.h PATTERN simd EXCLUDE)

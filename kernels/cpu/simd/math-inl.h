@@ -1,0 +1,82 @@
+// The exponential and the activations, on vectors. Included once per target.
+
+#if defined(SPOTTER_SIMD_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SPOTTER_SIMD_MATH_INL_H
+#undef SPOTTER_SIMD_MATH_INL_H
+#else
+#define SPOTTER_SIMD_MATH_INL_H
+#endif
+
+#include <numbers>
+
+#include "kernels/activation.h"
+#include "kernels/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace spotter::cpu::simd::HWY_NAMESPACE {
+
+// x86 returns the second operand when either is NaN, so this order lets NaN through.
+HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) {
+  return hn::Min(high, hn::Max(low, x));
+}
+
+// 2^x + addend, with x held to [-126, 126]. The relative error of the power is under 3e-7.
+// Half the instructions of Highway's Exp, which matters in networks made of SiLU.
+HWY_INLINE Floats Exp2Plus(Floats x, Floats addend) {
+  // Adding this leaves round(x) + 127 in the low bits, ready to be shifted into an exponent.
+  const Floats shifter = Splat(0x1.8p23f + 127);
+  x = Clamp(x, Splat(-126), Splat(126));
+  const Floats shifted = hn::Add(x, shifter);
+  const Floats power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted)));
+  const Floats rest = hn::Sub(x, hn::Sub(shifted, shifter));
+  // The minimax polynomial of 2^rest on [-1/2, 1/2] that is exact at 0.
+  Floats sum = hn::MulAdd(Splat(0.00132647355f), rest, Splat(0.00967151579f));
+  sum = hn::MulAdd(sum, rest, Splat(0.0555073358f));
+  sum = hn::MulAdd(sum, rest, Splat(0.240222424f));
+  sum = hn::MulAdd(sum, rest, Splat(0.693147004f));
+  return hn::MulAdd(hn::MulAdd(sum, rest, Splat(1)), power, addend);
+}
+
+HWY_INLINE Floats Exp(Floats x) {
+  return Exp2Plus(hn::Mul(x, Splat(std::numbers::log2e_v<float>)), Splat(0));
+}
+
+// numerator * sigmoid(x)
+HWY_INLINE Floats TimesSigmoid(Floats numerator, Floats x) {
+  return hn::Div(numerator, Exp2Plus(hn::Mul(x, Splat(-std::numbers::log2e_v<float>)), Splat(1)));
+}
+
+// Calls use(f), where f applies the activation to a vector. The choice is made once, outside
+// whatever loop `use` holds.
+template <typename Use>
+HWY_INLINE void WithActivation(const Activation& activation, const Use& use) {
+  const Floats alpha = Splat(activation.alpha);
+  const Floats beta = Splat(activation.beta);
+  const auto hard_sigmoid = [&](Floats x) SPOTTER_LAMBDA {
+    return Clamp(hn::MulAdd(alpha, x, beta), Splat(0), Splat(1));
+  };
+  switch (activation.kind) {
+    using enum Activation::Kind;
+    case kNone:
+      return use([](Floats x) SPOTTER_LAMBDA { return x; });
+    case kClamp:
+      return use([&](Floats x) SPOTTER_LAMBDA { return Clamp(x, alpha, beta); });
+    case kLeakyRelu:
+      return use([&](Floats x) SPOTTER_LAMBDA {
+        return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(alpha, x), x);
+      });
+    case kSigmoid:
+      return use([](Floats x) SPOTTER_LAMBDA { return TimesSigmoid(Splat(1), x); });
+    case kSilu:
+      return use([](Floats x) SPOTTER_LAMBDA { return TimesSigmoid(x, x); });
+    case kHardSigmoid:
+      return use(hard_sigmoid);
+    case kHardSwish:
+      return use([&](Floats x) SPOTTER_LAMBDA { return hn::Mul(x, hard_sigmoid(x)); });
+  }
+}
+
+}  // namespace spotter::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,126 @@
+// Float vectors, and their loads and stores for each storage type. Included once per target.
+// On the x86 baseline a vector has one lane.
+
+#if defined(SPOTTER_SIMD_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SPOTTER_SIMD_VECTOR_INL_H
+#undef SPOTTER_SIMD_VECTOR_INL_H
+#else
+#define SPOTTER_SIMD_VECTOR_INL_H
+#endif
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include <hwy/highway.h>
+
+#include "kernels/half.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace spotter::cpu::simd::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using FloatTag = hn::ScalableTag<float>;
+using IntTag = hn::RebindToSigned<FloatTag>;
+using Floats = hn::Vec<FloatTag>;
+using Ints = hn::Vec<IntTag>;
+
+inline constexpr FloatTag kFloats;
+inline constexpr IntTag kInts;
+inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+
+// Elsewhere Highway's conversions truncate and lose infinities, so Half does them.
+inline constexpr bool kConvertsHalves =
+    HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON;
+
+HWY_INLINE Floats Splat(float value) { return hn::Set(kFloats, value); }
+
+HWY_INLINE Floats Load(const float* from) { return hn::LoadU(kFloats, from); }
+HWY_INLINE void Store(Floats values, float* to) { hn::StoreU(values, kFloats, to); }
+
+HWY_INLINE Floats Load(const Half* from) {
+  if constexpr (kConvertsHalves) {
+    const hn::Rebind<hwy::float16_t, FloatTag> halves;
+    return hn::PromoteTo(kFloats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+  } else {
+    float lanes[kLanes];
+    for (int64_t i = 0; i < kLanes; ++i) lanes[i] = static_cast<float>(from[i]);
+    return Load(lanes);
+  }
+}
+
+HWY_INLINE void Store(Floats values, Half* to) {
+  if constexpr (kConvertsHalves) {
+    const hn::Rebind<hwy::float16_t, FloatTag> halves;
+    hn::StoreU(hn::DemoteTo(halves, values), halves, reinterpret_cast<hwy::float16_t*>(to));
+  } else {
+    float lanes[kLanes];
+    Store(values, lanes);
+    for (int64_t i = 0; i < kLanes; ++i) to[i] = Half(lanes[i]);
+  }
+}
+
+template <typename Code, typename = std::enable_if_t<std::is_unsigned_v<Code>>>
+HWY_INLINE Floats Load(const Code* from) {
+  const hn::Rebind<Code, FloatTag> codes;
+  return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(codes, from)));
+}
+
+// Rounds to nearest, ties to even, and saturates.
+template <typename Code, typename = std::enable_if_t<std::is_unsigned_v<Code>>>
+HWY_INLINE void Store(Floats values, Code* to) {
+  const hn::Rebind<Code, FloatTag> codes;
+  hn::StoreU(hn::DemoteTo(codes, hn::NearestInt(values)), codes, to);
+}
+
+// Copies fewer than 2 * kChunk elements in fixed pieces. A call to memcpy would make the caller
+// spill every vector register.
+template <int64_t kChunk, typename T>
+HWY_INLINE void CopyFew(const T* from, T* to, int64_t count) {
+  if constexpr (kChunk > 0) {
+    const int64_t done = count & kChunk;
+    if (done != 0) std::memcpy(to, from, kChunk * sizeof(T));
+    CopyFew<kChunk / 2>(from + done, to + done, count);
+  }
+}
+
+// Loads min(count, kLanes) elements and touches no others. The other lanes are zero.
+template <typename T>
+HWY_INLINE Floats Load(const T* from, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) return Load(from);
+  if constexpr (std::is_same_v<T, float> && !HWY_MEM_OPS_MIGHT_FAULT) {
+    return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
+  } else {
+    T lanes[kLanes] = {};
+    CopyFew<kLanes / 2>(from, lanes, count);
+    return Load(lanes);
+  }
+}
+
+// Stores min(count, kLanes) elements and touches no others.
+template <typename T>
+HWY_INLINE void Store(Floats values, T* to, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) return Store(values, to);
+  if constexpr (std::is_same_v<T, float> && !HWY_MEM_OPS_MIGHT_FAULT) {
+    hn::BlendedStore(values, hn::FirstN(kFloats, count), kFloats, to);
+  } else {
+    T lanes[kLanes];
+    Store(values, lanes);
+    CopyFew<kLanes / 2>(lanes, to, count);
+  }
+}
+
+// Calls body(i, n) for i = 0, kLanes, ... below `count`, where n elements remain for that vector.
+// n is a constant in all but the last call, so the partial loads and stores above cost nothing.
+template <typename Body>
+HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) body(i, kLanes);
+  if (i < count) body(i, count - i);
+}
+
+}  // namespace spotter::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,15 @@
+#include "kernels/instance_norm.h"
+
+#include <cmath>
+
+namespace spotter {
+
+absl::Status Validate(const InstanceNormDesc& desc) {
+  SPOTTER_RETURN_IF_ERROR(CheckPicture("input", desc.input, {DataType::kF32, DataType::kF16}));
+  if (!std::isfinite(desc.epsilon) || desc.epsilon <= 0) {
+    return Invalid("epsilon is ", desc.epsilon, ", but must be positive");
+  }
+  return CheckLike("output", desc.actual_output(), desc.input, desc.input.shape);
+}
+
+}  // namespace spotter

@@ -1,0 +1,22 @@
+#include "kernels/pooling.h"
+
+namespace spotter {
+
+absl::Status Validate(const PoolingDesc& desc) {
+  SPOTTER_RETURN_IF_ERROR(CheckFloatNhwc("input", desc.input));
+  SPOTTER_ASSIGN_OR_RETURN(const Extent extent,
+                           OutputExtent(desc.window, desc.kernel, desc.input.extent()));
+  if (desc.window.dilation != Extent{1, 1}) {
+    return Unsupported("dilation is ", ToString(desc.window.dilation), ", but must be (1,1)");
+  }
+  for (const Extent pad : {desc.window.pad_before, desc.window.pad_after}) {
+    if (pad.height >= desc.kernel.height || pad.width >= desc.kernel.width) {
+      return Invalid("padding is ", ToString(pad), ", but must be less than the kernel's ",
+                     ToString(desc.kernel));
+    }
+  }
+  return CheckLike("output", desc.output, desc.input,
+                   {desc.input.batch(), desc.input.channels(), extent.height, extent.width});
+}
+
+}  // namespace spotter

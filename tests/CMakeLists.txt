@@ -1,0 +1,24 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+include(GoogleTest)
+
+spotter_library(test_support support/*.cc)
+spotter_expose_folder(spotter_test_support tests)
+target_link_libraries(spotter_test_support PUBLIC spotter::kernels GTest::gmock rapidcheck)
+
+# Declares a GoogleTest program from the *.cc files of the calling folder.
+function(spotter_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE spotter::test_support GTest::gmock_main ${ARGN})
+  # Tests spend their time in the libraries, and compile twice as fast this way.
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+endfunction()
+
+foreach(folder kernels kernels/opencl engine engine/image server clients e2e bench)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

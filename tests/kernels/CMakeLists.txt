@@ -1,0 +1,1 @@
+spotter_tests(kernels_test)
