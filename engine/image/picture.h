@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <variant>
+#include <vector>
+
+namespace spotter {
+
+// The bytes of a picture file. Its EXIF orientation is applied.
+struct EncodedPicture {
+  std::span<const uint8_t> bytes;
+};
+
+// Eight bits per sample, named by the order of the bytes in memory.
+enum class PixelFormat { kRgb, kBgr, kRgba, kBgra, kGray };
+
+struct Plane {
+  int64_t offset = 0;  // Bytes from the start of the data to the first row.
+  int64_t stride = 0;  // Bytes from one row to the next.
+};
+
+// Uncompressed pixels.
+struct RawPicture {
+  PixelFormat format = PixelFormat::kRgb;
+  int64_t width = 0;
+  int64_t height = 0;
+  std::span<const uint8_t> data;
+  std::vector<Plane> planes;  // Empty means tightly packed.
+};
+
+// A picture as a caller brings it. The bytes stay the caller's.
+using Picture = std::variant<EncodedPicture, RawPicture>;
+
+}  // namespace spotter
