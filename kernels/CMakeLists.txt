@@ -1,6 +1,6 @@
 find_package(hwy CONFIG REQUIRED)
 
-spotter_library(kernels *.cc reference/*.cc cpu/*.cc cpu/simd/*.cc)
+spotter_library(kernels *.cc reference/*.cc cpu/*.cc cpu/convolution/*.cc cpu/simd/*.cc)
 spotter_expose_folder(spotter_kernels kernels)
 target_link_libraries(spotter_kernels PUBLIC
   absl::status absl::statusor absl::strings absl::function_ref
@@ -16,4 +16,4 @@ set_source_files_properties(${simd_sources} PROPERTIES
 
 install(TARGETS spotter_kernels EXPORT spotter-targets)
 install(DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spotter
-        FILES_MATCHING PATTERN *.h PATTERN simd EXCLUDE)
+        FILES_MATCHING PATTERN *.h PATTERN simd EXCLUDE PATTERN convolution EXCLUDE)

@@ -14,25 +14,6 @@ constexpr float kMaxMultiplier = 0x1p20f;
 // Products of two codes that an int32 can sum.
 constexpr int64_t kMaxQuantizedDepth = INT32_MAX / (255 * 255);
 
-absl::Status CheckWeights(const ConvolutionDesc& desc) {
-  const TensorDesc& weights = desc.weights;
-  SPOTTER_RETURN_IF_ERROR(CheckPicture("weights", weights, {desc.input.type}));
-  if (weights.pixel_stride != 0) {
-    return Invalid("weights: pixel_stride is ", weights.pixel_stride, ", but must be 0");
-  }
-  const int64_t filters = weights.shape[0];
-  if (desc.groups < 1 || desc.input.channels() % desc.groups != 0 || filters % desc.groups != 0) {
-    return Invalid("groups is ", desc.groups, ", but must divide the ", desc.input.channels(),
-                   " input and ", filters, " output channels");
-  }
-  SPOTTER_RETURN_IF_ERROR(
-      CheckLike("weights", weights, desc.input,
-                {filters, desc.input.channels() / desc.groups, weights.height(), weights.width()}));
-  if (!desc.bias.described()) return absl::OkStatus();
-  const DataType type = weights.type == DataType::kQAsymm8 ? DataType::kS32 : weights.type;
-  return CheckLike("bias", desc.bias, {.type = type}, {filters});
-}
-
 absl::Status CheckQuantized(const ConvolutionDesc& desc) {
   if (desc.activation != Activation{} || desc.residual_order != Residual::kNone) {
     return Unsupported("activation and residual_order must be none for QASYMM8");
@@ -42,21 +23,42 @@ absl::Status CheckQuantized(const ConvolutionDesc& desc) {
     return Unsupported("output: scale ", desc.output.quantization.scale, " gives a multiplier of ",
                        multiplier, ", outside 2^-31 to 2^20");
   }
-  const int64_t depth = ElementCount(desc.weights.shape) / desc.weights.shape[0];
-  if (depth > kMaxQuantizedDepth) {
-    return Unsupported("weights: ", depth,
-                       " per filter could overflow the int32 sum; the limit is ",
-                       kMaxQuantizedDepth);
-  }
   return absl::OkStatus();
 }
 
 }  // namespace
 
+absl::Status ValidateFilter(const ConvolutionDesc& desc) {
+  using enum DataType;
+  const TensorDesc& weights = desc.weights;
+  SPOTTER_RETURN_IF_ERROR(CheckPicture("weights", weights, {kF32, kF16, kQAsymm8}));
+  if (weights.pixel_stride != 0) {
+    return Invalid("weights: pixel_stride is ", weights.pixel_stride, ", but must be 0");
+  }
+  const int64_t filters = weights.shape[0];
+  if (desc.groups < 1 || filters % desc.groups != 0) {
+    return Invalid("groups is ", desc.groups, ", but must divide the ", filters,
+                   " output channels");
+  }
+  const int64_t depth = ElementCount(weights.shape) / filters;
+  if (weights.type == kQAsymm8 && depth > kMaxQuantizedDepth) {
+    return Unsupported("weights: ", depth,
+                       " per filter could overflow the int32 sum; the limit is ",
+                       kMaxQuantizedDepth);
+  }
+  if (!desc.bias.described()) return absl::OkStatus();
+  return CheckLike("bias", desc.bias, {weights.type == kQAsymm8 ? kS32 : weights.type}, {filters});
+}
+
 absl::Status Validate(const ConvolutionDesc& desc) {
   using enum DataType;
   SPOTTER_RETURN_IF_ERROR(CheckPicture("input", desc.input, {kF32, kF16, kQAsymm8}));
-  SPOTTER_RETURN_IF_ERROR(CheckWeights(desc));
+  SPOTTER_RETURN_IF_ERROR(CheckLike("weights", desc.weights, desc.input, desc.weights.shape));
+  SPOTTER_RETURN_IF_ERROR(ValidateFilter(desc));
+  if (desc.weights.channels() * desc.groups != desc.input.channels()) {
+    return Invalid("weights: shape is ", ToString(desc.weights.shape), " with groups ", desc.groups,
+                   ", but the input has ", desc.input.channels(), " channels");
+  }
   SPOTTER_ASSIGN_OR_RETURN(const Extent extent,
                            OutputExtent(desc.window, desc.weights.extent(), desc.input.extent()));
   const Shape shape = {desc.input.batch(), desc.weights.shape[0], extent.height, extent.width};

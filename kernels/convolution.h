@@ -35,6 +35,9 @@ struct ConvolutionDesc {
 
 absl::Status Validate(const ConvolutionDesc& desc);
 
+// The part of Validate that needs no input: weights, bias and groups.
+absl::Status ValidateFilter(const ConvolutionDesc& desc);
+
 // As Validate, for the plain dilated convolution that every back end has: one group.
 absl::Status ValidateDilated(const ConvolutionDesc& desc);
 

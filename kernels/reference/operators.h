@@ -7,6 +7,7 @@
 
 #include "kernels/box_transform.h"
 #include "kernels/convolution.h"
+#include "kernels/elementwise.h"
 #include "kernels/instance_norm.h"
 #include "kernels/pooling.h"
 #include "kernels/upsample.h"
@@ -21,6 +22,8 @@ void Convolution(const ConvolutionDesc& desc, const void* input, const void* wei
 
 // A QASYMM8 convolution's sum, times `multiplier`, before the output's zero is added.
 int64_t Requantize(int32_t sum, float multiplier, Rounding rounding);
+
+void Elementwise(const ElementwiseDesc& desc, const void* a, const void* b, void* output);
 
 void InstanceNorm(const InstanceNormDesc& desc, const void* input, void* output,
                   const float* gamma = nullptr, const float* beta = nullptr);

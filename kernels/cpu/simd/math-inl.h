@@ -7,6 +7,7 @@
 #define SPOTTER_SIMD_MATH_INL_H
 #endif
 
+#include <algorithm>
 #include <numbers>
 
 #include "kernels/activation.h"
@@ -15,8 +16,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
 
-// x86 returns the second operand when either is NaN, so this order lets NaN through.
+// NaN stays NaN: x86 returns the second operand, but Highway's one-lane Min and Max would drop it.
 HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) {
+  if constexpr (kLanes == 1) return Splat(std::min(std::max(hn::GetLane(x), hn::GetLane(low)), hn::GetLane(high)));
   return hn::Min(high, hn::Max(low, x));
 }
 

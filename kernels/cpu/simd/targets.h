@@ -26,3 +26,6 @@
 
 // Follows the parameters of a lambda that handles vectors, which takes no target from its scope.
 #define SPOTTER_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+// Precedes a loop of constant length over vectors, which stay in registers only if it is unrolled.
+#define SPOTTER_UNROLL _Pragma("GCC unroll 32")

@@ -1,0 +1,50 @@
+#include "kernels/cpu/convolution/filter.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/half.h"
+
+namespace spotter::cpu {
+
+Filter::Filter(const ConvolutionDesc& desc, const void* bias, Isa isa)
+    : packed_for_(desc), isa_(isa) {
+  const int64_t filters = desc.weights.shape[0];
+  auto* values = bias_.Reserve<float>(filters + simd::kMaxLanes);
+  std::fill_n(values, filters + simd::kMaxLanes, 0.0f);
+  if (desc.bias.type == DataType::kF16) {
+    std::transform(static_cast<const Half*>(bias), static_cast<const Half*>(bias) + filters, values,
+                   [](Half value) { return static_cast<float>(value); });
+  } else if (desc.bias.described()) {
+    std::memcpy(values, bias, ByteSize(desc.bias));
+  }
+}
+
+bool Filter::Fits(const ConvolutionDesc& desc) const {
+  const TensorDesc& weights = packed_for_.weights;
+  return desc.weights.type == weights.type && desc.weights.shape == weights.shape &&
+         desc.weights.quantization.zero == weights.quantization.zero &&
+         desc.bias == packed_for_.bias && desc.groups == packed_for_.groups &&
+         ChooseMethod(desc) == ChooseMethod(packed_for_);
+}
+
+simd::Epilogue Filter::EpilogueFor(const ConvolutionDesc& desc, const Buffers& buffers) const {
+  simd::Epilogue epilogue = {.bias = bias_.data(),
+                             .output = buffers.output,
+                             .output_pitch = desc.output.pitch(),
+                             .activation = desc.activation,
+                             .residual_order = desc.residual_order};
+  if (desc.residual_order != Residual::kNone) {
+    epilogue.residual = static_cast<const float*>(buffers.residual);
+    epilogue.residual_pitch = desc.residual.pitch();
+  }
+  if (IsQuantized(desc.output.type)) {
+    epilogue.rounding = desc.rounding;
+    epilogue.multiplier = OutputMultiplier(desc);
+    epilogue.fixed_point = ToFixedPoint(epilogue.multiplier);
+    epilogue.output_zero = desc.output.quantization.zero;
+  }
+  return epilogue;
+}
+
+}  // namespace spotter::cpu

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "kernels/convolution.h"
+#include "kernels/cpu/context.h"
+#include "kernels/cpu/isa.h"
+#include "kernels/cpu/simd/epilogue.h"
+
+namespace spotter::cpu {
+
+// One convolution algorithm with its packed weights.
+class Filter {
+ public:
+  struct Buffers {
+    const void* input;
+    const void* residual;
+    void* output;
+    void* workspace;
+  };
+
+  virtual ~Filter() = default;
+
+  Isa isa() const { return isa_; }
+  // Whether it was packed from weights like those of `desc`, for the same algorithm.
+  bool Fits(const ConvolutionDesc& desc) const;
+
+  // In both, the tensors of `desc` are NHWC, and F32 or QASYMM8.
+  virtual int64_t WorkspaceBytes(const ConvolutionDesc& /*desc*/) const { return 0; }
+  virtual void Convolve(Context& context, const ConvolutionDesc& desc,
+                        const Buffers& buffers) const = 0;
+
+ protected:
+  Filter(const ConvolutionDesc& desc, const void* bias, Isa isa);
+
+  simd::Epilogue EpilogueFor(const ConvolutionDesc& desc, const Buffers& buffers) const;
+
+ private:
+  ConvolutionDesc packed_for_;
+  Isa isa_;
+  Buffer bias_;
+};
+
+// `weights` is [K, kh, kw, C / groups]: floats, or codes for QASYMM8.
+std::shared_ptr<const Filter> PackGemm(const ConvolutionDesc& desc, const void* weights,
+                                       const void* bias, Isa isa);
+std::shared_ptr<const Filter> PackWinograd(const ConvolutionDesc& desc, const float* weights,
+                                           const void* bias, Isa isa);
+std::shared_ptr<const Filter> PackDepthwise(const ConvolutionDesc& desc, const float* weights,
+                                            const void* bias, Isa isa);
+
+}  // namespace spotter::cpu

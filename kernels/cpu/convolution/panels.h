@@ -1,0 +1,57 @@
+#pragma once
+
+// What the GEMM and Winograd methods share: how a matrix product is packed and cut up.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/cpu/simd/gemm.h"
+
+namespace spotter::cpu {
+
+// [0, count) cut into `parts` ranges whose sizes differ by at most one.
+struct EvenSplit {
+  int64_t count;
+  int64_t parts;
+
+  int64_t begin(int64_t part) const {
+    return part * (count / parts) + std::min(part, count % parts);
+  }
+  int64_t size(int64_t part) const { return count / parts + (part < count % parts ? 1 : 0); }
+};
+
+// Cuts a product of rows x columns into tasks: blocks of rows, and ranges of columns too when the
+// blocks alone would leave threads idle.
+class ProductTasks {
+ public:
+  struct Task {
+    int64_t first_row;
+    EvenSplit tiles;  // Of the task's rows.
+    int64_t first_column;
+    int64_t end_column;
+  };
+
+  ProductTasks(int64_t rows, int64_t max_block_rows, int64_t columns, int64_t panel_width,
+               int threads);
+
+  int64_t count() const { return blocks_.parts * panels_.parts; }
+  Task operator[](int64_t index) const;
+
+ private:
+  EvenSplit tiles_;   // Rows into tiles.
+  EvenSplit blocks_;  // Tiles into blocks.
+  EvenSplit panels_;  // Panels into ranges.
+  int64_t columns_;
+  int64_t panel_width_;
+};
+
+// Words in the panels of a matrix.
+inline int64_t PackedSize(const simd::GemmKernel& kernel, int64_t columns, int64_t depth) {
+  return RoundUp(columns, kernel.lanes) * depth;
+}
+
+// Packs a matrix whose column j is the `depth` words at matrix + j * column_pitch.
+void PackPanels(const simd::GemmKernel& kernel, const void* matrix, int64_t column_pitch,
+                int64_t columns, int64_t depth, void* panels);
+
+}  // namespace spotter::cpu

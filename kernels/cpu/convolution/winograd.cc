@@ -1,0 +1,164 @@
+// 3x3 convolution by Winograd's F(m x m, 3 x 3). The output is cut into cells of m x m pixels. Each
+// of a cell's (m + 2)^2 transformed positions is one matrix product over the channels, which takes
+// 2.25 times fewer multiplications than the direct sum for m = 2, and 4 times fewer for m = 4.
+
+#include "kernels/cpu/simd/winograd.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <vector>
+
+#include "kernels/cpu/convolution/filter.h"
+#include "kernels/cpu/convolution/panels.h"
+
+namespace spotter::cpu {
+namespace {
+
+using simd::kMaxCellChannels;
+using simd::kTileRows;
+using simd::Word;
+
+constexpr int64_t kMaxPositions = 36;
+// m = 4 stores four times the weights. Layers with more channel pairs than this work on small
+// maps, where fetching those weights takes longer than the multiplications saved.
+const int64_t kMaxPairsForLargeCells = getenv("WP") ? atoi(getenv("WP")) : int64_t{128} * 128;
+
+// A block's transformed input should stay in L2, but hold enough cells to pay for fetching the
+// weights.
+const int64_t kBlockFloats = getenv("WB") ? atoi(getenv("WB")) : 49152;
+const int64_t kMinBlockCells = getenv("WM") ? atoi(getenv("WM")) : 30;
+constexpr int64_t kMaxBlockCells = 60;
+
+class WinogradFilter : public Filter {
+ public:
+  WinogradFilter(const ConvolutionDesc& desc, const float* weights, const void* bias, Isa isa)
+      : Filter(desc, bias, isa),
+        channels_(desc.weights.channels()),
+        filters_(desc.weights.shape[0]),
+        m_(channels_ * filters_ <= kMaxPairsForLargeCells ? 4 : 2),
+        positions_((m_ + 2) * (m_ + 2)),
+        gemm_(simd::SelectGemm(isa, DataType::kF32)),
+        transforms_(simd::SelectWinograd(isa, static_cast<int>(m_))),
+        zeros_(channels_) {
+    // The transform is the same for every weight, so it can run on panels that are already packed.
+    const int64_t size = PackedSize(gemm_, filters_, channels_);
+    std::vector<float> taps(9 * size);
+    for (int64_t tap = 0; tap < 9; ++tap) {
+      PackPanels(gemm_, weights + tap * channels_, 9 * channels_, filters_, channels_,
+                 &taps[tap * size]);
+    }
+    transforms_.transform_weights(taps.data(), size, panels_.Reserve<float>(positions_ * size));
+  }
+
+  void Convolve(Context& context, const ConvolutionDesc& desc,
+                const Buffers& buffers) const override {
+    const simd::Epilogue epilogue = EpilogueFor(desc, buffers);
+    const Extent grid = Grid(desc);
+    const int64_t block_cells =
+        std::clamp(kBlockFloats / (positions_ * channels_), kMinBlockCells, kMaxBlockCells);
+    const ProductTasks tasks(desc.output.batch() * grid.height * grid.width, block_cells, filters_,
+                             gemm_.panel_width, context.threads());
+    context.ParallelFor(tasks.count(), [&](int64_t index, Buffer& scratch) {
+      RunTask(desc, static_cast<const float*>(buffers.input), epilogue, tasks[index], scratch);
+    });
+  }
+
+ private:
+  Extent Grid(const ConvolutionDesc& desc) const {
+    return {CeilDiv(desc.output.height(), m_), CeilDiv(desc.output.width(), m_)};
+  }
+
+  // Transforms the input under one cell, and says where that cell's output goes.
+  simd::OutputCell TransformCell(const ConvolutionDesc& desc, const float* input, int64_t cell,
+                                 float* output, int64_t position_pitch) const {
+    const Extent grid = Grid(desc);
+    const int64_t left = cell % grid.width * m_;
+    const int64_t top = cell / grid.width % grid.height * m_;
+    const int64_t picture = cell / grid.width / grid.height;
+    const auto [height, width] = desc.input.extent();
+    const int64_t pitch = desc.input.pitch();
+    const int64_t first_x = left - desc.window.pad_before.width;
+    const int64_t first_y = top - desc.window.pad_before.height;
+    const float* pixels[kMaxPositions];
+    const float** pixel = pixels;
+    for (int64_t y = first_y; y < first_y + m_ + 2; ++y) {
+      for (int64_t x = first_x; x < first_x + m_ + 2; ++x) {
+        const bool real = y >= 0 && y < height && x >= 0 && x < width;
+        *pixel++ = real ? input + ((picture * height + y) * width + x) * pitch : zeros_.data();
+      }
+    }
+    transforms_.transform_input(pixels, channels_, output, position_pitch);
+    const Extent out = desc.output.extent();
+    return {(picture * out.height + top) * out.width + left, std::min(m_, out.height - top),
+            std::min(m_, out.width - left)};
+  }
+
+  void RunTask(const ConvolutionDesc& desc, const float* input, const simd::Epilogue& epilogue,
+               const ProductTasks::Task& task, Buffer& scratch) const {
+    // An odd number of cache lines between positions spreads them over all cache sets.
+    const auto odd_lines = [](int64_t floats) { return floats | simd::kMaxLanes; };
+    const int64_t cell_count = task.tiles.count;
+    const int64_t input_pitch = RoundUp(channels_, simd::kMaxLanes);
+    const int64_t input_positions = odd_lines(cell_count * input_pitch);
+    const int64_t chunk =
+        getenv("WC") ? kMaxCellChannels : std::max<int64_t>(gemm_.panel_width, 32);
+    const int64_t sums_pitch = std::min(chunk, RoundUp(filters_, simd::kMaxLanes));
+    const int64_t sums_positions = odd_lines(cell_count * sums_pitch);
+    auto* transformed = scratch.Reserve<float>(positions_ * (input_positions + sums_positions) +
+                                               kTileRows * sums_pitch);
+    float* sums = transformed + positions_ * input_positions;
+
+    simd::OutputCell cells[kMaxBlockCells];
+    for (int64_t i = 0; i < cell_count; ++i) {
+      cells[i] = TransformCell(desc, input, task.first_row + i, transformed + i * input_pitch,
+                               input_positions);
+    }
+    simd::Segment segments[kMaxBlockCells / kTileRows];
+    simd::Tile tiles[kMaxBlockCells / kTileRows];
+    for (int64_t t = 0; t < task.tiles.parts; ++t) {
+      const auto rows = static_cast<int>(task.tiles.size(t));
+      const Word* first =
+          reinterpret_cast<const Word*>(transformed) + task.tiles.begin(t) * input_pitch;
+      for (int r = 0; r < kTileRows; ++r)
+        segments[t].rows[r] = first + std::min(r, rows - 1) * input_pitch;
+      segments[t].weight_row = 0;
+      tiles[t] = {rows, 1, &segments[t], channels_};
+    }
+
+    const int64_t panels_size = PackedSize(gemm_, filters_, channels_);
+    for (int64_t column = task.first_column; column < task.end_column; column += chunk) {
+      const int64_t columns = std::min(chunk, task.end_column - column);
+      for (int64_t position = 0; position < positions_; ++position) {
+        gemm_.multiply(
+            {.tiles = std::span(tiles, task.tiles.parts),
+             .input_offset = position * input_positions,
+             .weights = panels_.data<Word>() + position * panels_size + column * channels_,
+             .depth = channels_,
+             .columns = columns,
+             .sums = reinterpret_cast<Word*>(sums + position * sums_positions),
+             .sums_pitch = sums_pitch});
+      }
+      transforms_.transform_output({sums, sums_positions, sums_pitch, cells, cell_count,
+                                    desc.output.width(), column, columns},
+                                   epilogue);
+    }
+  }
+
+  int64_t channels_;
+  int64_t filters_;
+  int64_t m_;
+  int64_t positions_;
+  simd::GemmKernel gemm_;
+  simd::WinogradKernels transforms_;
+  std::vector<float> zeros_;
+  Buffer panels_;  // [position][panel]
+};
+
+}  // namespace
+
+std::shared_ptr<const Filter> PackWinograd(const ConvolutionDesc& desc, const float* weights,
+                                           const void* bias, Isa isa) {
+  return std::make_shared<WinogradFilter>(desc, weights, bias, isa);
+}
+
+}  // namespace spotter::cpu

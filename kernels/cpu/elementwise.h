@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/cpu/context.h"
+#include "kernels/cpu/isa.h"
+#include "kernels/elementwise.h"
+
+namespace spotter::cpu {
+
+class Elementwise {
+ public:
+  // One level of the loop nest, with each operand's stride.
+  struct Loop {
+    int64_t count = 1;
+    int64_t a = 0;
+    int64_t b = 0;
+    int64_t output = 0;
+  };
+
+  // The two innermost loops, which one call of a kernel covers.
+  struct Sheet {
+    Loop rows;
+    Loop columns;
+    const void* a;
+    const void* b;
+    void* output;
+  };
+  using Kernel = void (*)(const ElementwiseDesc& desc, const Sheet& sheet);
+
+  static absl::StatusOr<Elementwise> Create(const ElementwiseDesc& desc, Isa isa = BestIsa());
+
+  // `b` is not read by a copy.
+  absl::Status Run(Context& context, const void* a, const void* b, void* output) const;
+
+ private:
+  Elementwise(const ElementwiseDesc& desc, Isa isa);
+
+  ElementwiseDesc desc_;
+  std::vector<Loop> loops_;  // Innermost first; two or more.
+  Kernel kernel_;
+};
+
+}  // namespace spotter::cpu

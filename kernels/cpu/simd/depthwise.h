@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/convolution.h"
+#include "kernels/cpu/isa.h"
+
+namespace spotter::cpu::simd {
+
+// Output pixels that are computed together, sharing their loads.
+inline constexpr int64_t kStripPixels = 8;
+
+// A run of output pixels in one row.
+struct DepthwiseRun {
+  const float* input;    // The picture's first pixel.
+  const float* weights;  // [tap][channel], each tap `pitch` long.
+  float* sums;           // [pixel][channel], likewise, with room for whole strips.
+  int64_t pitch;
+  int64_t y;
+  int64_t first_x;
+  int64_t pixels;
+};
+
+using DepthwiseFn = void (*)(const ConvolutionDesc& desc, const DepthwiseRun& run);
+DepthwiseFn SelectDepthwise(Isa isa);
+
+}  // namespace spotter::cpu::simd

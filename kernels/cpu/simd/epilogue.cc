@@ -1,0 +1,95 @@
+#include "kernels/cpu/simd/epilogue.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/epilogue.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd/epilogue-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace spotter::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+void FinishFloats(const Epilogue& epilogue, const Sums& shared_sums) {
+  const Sums sums = shared_sums;
+  WithEpilogue(epilogue, [&](const auto& finish) SPOTTER_LAMBDA {
+    for (int64_t row = 0; row < sums.pixels; ++row) {
+      const float* values = static_cast<const float*>(sums.values) + row * sums.pitch;
+      ForEachVector(sums.channels, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
+        finish(Load(values + i), sums.first_pixel + row, sums.first_channel + i, n);
+      });
+    }
+  });
+}
+
+// floor((a * fraction + 2^30) / 2^31), which fits an int32.
+HWY_INLINE Ints MultiplyByFraction(Ints a, int32_t fraction) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::Set(kInts,
+                 static_cast<int32_t>((int64_t{hn::GetLane(a)} * fraction + (1 << 30)) >> 31));
+#else
+  const hn::Repartition<uint64_t, IntTag> wide;
+  const auto product = [&](Ints even_lanes) SPOTTER_LAMBDA {
+    return hn::Add(hn::BitCast(wide, hn::MulEven(even_lanes, hn::Set(kInts, fraction))),
+                   hn::Set(wide, 1U << 30));
+  };
+  const Ints odd_lanes = hn::BitCast(kInts, hn::ShiftRight<32>(hn::BitCast(wide, a)));
+  return hn::OddEven(hn::BitCast(kInts, hn::ShiftLeft<1>(product(odd_lanes))),
+                     hn::BitCast(kInts, hn::ShiftRight<31>(product(a))));
+#endif
+}
+
+// a / 2^shift, with ties away from zero.
+HWY_INLINE Ints RoundingShift(Ints a, int shift) {
+  const Ints mask = hn::Set(kInts, (1 << shift) - 1);
+  const Ints half = hn::Sub(hn::ShiftRight<1>(mask), hn::BroadcastSignBit(a));
+  const Ints minus_carry = hn::VecFromMask(kInts, hn::Gt(hn::And(a, mask), half));
+  return hn::Sub(hn::ShiftRightSame(a, shift), minus_carry);
+}
+
+void FinishCodes(const Epilogue& shared_epilogue, const Sums& shared_sums) {
+  const Epilogue epilogue = shared_epilogue;
+  const Sums sums = shared_sums;
+  const int left = std::max(-epilogue.fixed_point.shift, 0);
+  const int right = std::max(epilogue.fixed_point.shift, 0);
+  const auto scale = [&](Ints sum) SPOTTER_LAMBDA {
+    if (epilogue.rounding == Rounding::kOnceToEven) {
+      return hn::Round(hn::Mul(hn::ConvertTo(kFloats, sum), Splat(epilogue.multiplier)));
+    }
+    // A sum that would overflow in the shift saturates the output either way.
+    sum =
+        hn::Min(hn::Max(sum, hn::Set(kInts, INT32_MIN >> left)), hn::Set(kInts, INT32_MAX >> left));
+    const Ints product =
+        MultiplyByFraction(hn::ShiftLeftSame(sum, left), epilogue.fixed_point.fraction);
+    return hn::ConvertTo(kFloats, RoundingShift(product, right));
+  };
+  const Floats zero = Splat(static_cast<float>(epilogue.output_zero));
+  const int32_t* bias = static_cast<const int32_t*>(epilogue.bias) + sums.first_channel;
+  for (int64_t row = 0; row < sums.pixels; ++row) {
+    const int32_t* values = static_cast<const int32_t*>(sums.values) + row * sums.pitch;
+    uint8_t* output = static_cast<uint8_t*>(epilogue.output) +
+                      (sums.first_pixel + row) * epilogue.output_pitch + sums.first_channel;
+    ForEachVector(sums.channels, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
+      const Ints sum = hn::Add(hn::LoadU(kInts, values + i), hn::LoadU(kInts, bias + i));
+      Store(Clamp(hn::Add(scale(sum), zero), Splat(0), Splat(255)), output + i, n);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace spotter::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace spotter::cpu::simd {
+
+FinishFn SelectFinish(Isa isa, DataType type) {
+  return IsQuantized(type) ? SPOTTER_FOR_ISA(isa, FinishCodes) : SPOTTER_FOR_ISA(isa, FinishFloats);
+}
+
+}  // namespace spotter::cpu::simd
+#endif

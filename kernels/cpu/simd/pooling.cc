@@ -1,0 +1,85 @@
+#include "kernels/cpu/simd/pooling.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/pooling.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace spotter::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+struct Taps {
+  int64_t first;
+  int64_t count;
+};
+
+// The part of [start, start + size) that lies in [0, limit).
+Taps Clip(int64_t start, int64_t size, int64_t limit) {
+  const int64_t first = std::max<int64_t>(start, 0);
+  return {first, std::min(start + size, limit) - first};
+}
+
+// Combines `count` pixels, `step` floats apart, into one.
+template <bool kMax>
+HWY_INLINE void Combine(const float* from, int64_t step, int64_t count, int64_t channels,
+                        float scale, float* to) {
+  ForEachVector(channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
+    Floats total = Load(from + c, n);
+    for (int64_t i = 1; i < count; ++i) {
+      const Floats tap = Load(from + i * step + c, n);
+      total = kMax ? hn::Max(total, tap) : hn::Add(total, tap);
+    }
+    Store(kMax ? total : hn::Mul(total, Splat(scale)), to + c, n);
+  });
+}
+
+// Both modes are separable, so a k x k window costs 2k steps.
+template <bool kMax>
+void PoolRowAs(const PoolingDesc& desc, const float* input, float* output, int64_t row,
+               float* scratch) {
+  const Window& window = desc.window;
+  const auto [height, width] = desc.input.extent();
+  const int64_t channels = desc.input.channels();
+  const int64_t pitch = desc.input.pitch();
+  const int64_t top = row % desc.output.height() * window.stride.height - window.pad_before.height;
+  const Taps rows = Clip(top, desc.kernel.height, height);
+  input += (row / desc.output.height() * height + rows.first) * width * pitch;
+  for (int64_t x = 0; x < width; ++x) {
+    Combine<kMax>(input + x * pitch, width * pitch, rows.count, channels, 1,
+                  scratch + x * channels);
+  }
+  for (int64_t x = 0; x < desc.output.width(); ++x) {
+    const Taps columns =
+        Clip(x * window.stride.width - window.pad_before.width, desc.kernel.width, width);
+    const int64_t taps = desc.mode == PoolingMode::kAverage
+                             ? rows.count * columns.count
+                             : desc.kernel.height * desc.kernel.width;
+    Combine<kMax>(scratch + columns.first * channels, channels, columns.count, channels,
+                  1 / static_cast<float>(taps),
+                  output + (row * desc.output.width() + x) * desc.output.pitch());
+  }
+}
+
+void PoolRow(const PoolingDesc& desc, const float* input, float* output, int64_t row,
+             float* scratch) {
+  (desc.mode == PoolingMode::kMax ? PoolRowAs<true> : PoolRowAs<false>)(desc, input, output, row,
+                                                                        scratch);
+}
+
+}  // namespace
+}  // namespace spotter::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace spotter::cpu::simd {
+
+PoolRowFn SelectPooling(Isa isa) { return SPOTTER_FOR_ISA(isa, PoolRow); }
+
+}  // namespace spotter::cpu::simd
+#endif

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "kernels/cpu/isa.h"
+#include "kernels/pooling.h"
+
+namespace spotter::cpu::simd {
+
+// Makes one output row, counted through the whole batch. `scratch` holds one input row.
+using PoolRowFn = void (*)(const PoolingDesc& desc, const float* input, float* output, int64_t row,
+                           float* scratch);
+PoolRowFn SelectPooling(Isa isa);
+
+}  // namespace spotter::cpu::simd

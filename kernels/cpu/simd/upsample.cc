@@ -1,0 +1,46 @@
+#include "kernels/cpu/simd/upsample.h"
+
+#include <cstdint>
+
+#include "kernels/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/upsample.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace spotter::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+void RepeatPixels(const UpsampleDesc& desc, const float* input, float* output, int64_t begin,
+                  int64_t end) {
+  const int64_t width = desc.input.width();
+  const int64_t channels = desc.input.channels();
+  const int64_t in_pitch = desc.input.pitch();
+  const int64_t out_pitch = desc.output.pitch();
+  const int64_t copies = desc.factor.width;
+  float* to = output + begin * width * copies * out_pitch;
+  for (int64_t row = begin; row < end; ++row) {
+    const float* from = input + row / desc.factor.height * width * in_pitch;
+    for (int64_t x = 0; x < width; ++x, from += in_pitch) {
+      for (int64_t copy = 0; copy < copies; ++copy, to += out_pitch) {
+        ForEachVector(channels, [&](int64_t c, int64_t n)
+                                    SPOTTER_LAMBDA { Store(Load(from + c, n), to + c, n); });
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace spotter::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace spotter::cpu::simd {
+
+UpsampleFn SelectUpsample(Isa isa) { return SPOTTER_FOR_ISA(isa, RepeatPixels); }
+
+}  // namespace spotter::cpu::simd
+#endif

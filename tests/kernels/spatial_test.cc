@@ -1,0 +1,99 @@
+// Pooling and upsampling.
+
+#include "kernels/cpu/pooling.h"
+#include "kernels/cpu/upsample.h"
+#include "kernels/reference/operators.h"
+#include "tests/support/generators.h"
+#include "tests/support/on_each_isa.h"
+#include "tests/support/status.h"
+#include "tests/support/test_tensor.h"
+#include "tests/support/upsample_cases.h"
+
+namespace spotter::test {
+namespace {
+
+SPOTTER_ISA_SUITE(SpatialTest);
+
+template <typename Kernel, typename Desc>
+testing::AssertionResult EqualsReference(const Desc& desc,
+                                         void (*oracle)(const Desc&, const float*, float*),
+                                         cpu::Isa isa, cpu::Context& context, double tolerance) {
+  Random random(1);
+  const TestTensor input = TestTensor(desc.input).FillUniform(random, -1, 1);
+  const TestTensor output(desc.output);
+  const TestTensor expected(desc.output);
+  oracle(desc, input.data<float>(), expected.data<float>());
+  Must(Must(Kernel::Create(desc, isa)).Run(context, input.data<float>(), output.data<float>()));
+  return Matches(output, expected, {.abs = tolerance});
+}
+
+TEST_P(SpatialTest, PoolingEqualsReference) {
+  EXPECT_TRUE(rc::check([&] {
+    PoolingDesc desc = {.mode = static_cast<PoolingMode>(Draw(0, 2)), .kernel = DrawExtent(1, 13)};
+    const auto padding = [&] {
+      return Extent{Draw(0, desc.kernel.height - 1), Draw(0, desc.kernel.width - 1)};
+    };
+    desc.window = {.stride = DrawExtent(1, 3), .pad_before = padding(), .pad_after = padding()};
+    desc.output = desc.input = {
+        DataType::kF32, {Draw(1, 2), Draw(1, 40), Draw(1, 24), Draw(1, 24)}, Layout::kNhwc};
+    const auto extent = OutputExtent(desc.window, desc.kernel, desc.input.extent());
+    RC_PRE(extent.ok());
+    desc.output.shape[2] = extent->height;
+    desc.output.shape[3] = extent->width;
+    DrawPixelStride(desc.input);
+    DrawPixelStride(desc.output);
+    SPOTTER_RC_EXPECT(EqualsReference<cpu::Pooling>(desc, reference::Pooling, isa(), context(),
+                                                    desc.mode == PoolingMode::kMax ? 0 : 1e-6));
+  }));
+}
+
+TEST_P(SpatialTest, UpsamplePassesTheMatrix) {
+  for (const UpsampleDesc& desc : UpsampleMatrix()) {
+    EXPECT_TRUE(EqualsReference<cpu::Upsample>(desc, reference::Upsample, isa(), context(), 0));
+  }
+}
+
+TEST_P(SpatialTest, UpsampleEqualsReference) {
+  EXPECT_TRUE(rc::check([&] {
+    const auto mode = UpsampleMode::kNearest;
+    UpsampleDesc desc =
+        UpsampleOf({Draw(1, 2), Draw(1, 40), Draw(1, 20), Draw(1, 20)}, DrawExtent(1, 4), mode);
+    DrawPixelStride(desc.input);
+    DrawPixelStride(desc.output);
+    SPOTTER_RC_EXPECT(EqualsReference<cpu::Upsample>(desc, reference::Upsample, isa(), context(),
+                                                     mode == UpsampleMode::kNearest ? 0 : 1e-5));
+  }));
+}
+
+TEST_P(SpatialTest, UpsampleByOneWorksInPlace) {
+  Random random(1);
+  for (const UpsampleMode mode : {UpsampleMode::kNearest}) {
+    const UpsampleDesc desc = UpsampleOf({1, 28, 40, 50}, {1, 1}, mode);
+    TestTensor tensor(desc.input);
+    const TestTensor expected = tensor.FillUniform(random, -1, 1);
+    Must(Must(cpu::Upsample::Create(desc, isa()))
+             .Run(context(), tensor.data<float>(), tensor.data<float>()));
+    EXPECT_TRUE(Matches(tensor, expected));
+  }
+}
+
+TEST(SpatialValidation, NamesWhatIsWrong) {
+  const UpsampleDesc good = UpsampleOf({1, 4, 2, 2}, {2, 2});
+  EXPECT_TRUE(Refused(Validate(UpsampleDesc{good.input, good.output, {0, 2}}), "factor is (0,2)"));
+  EXPECT_TRUE(
+      Refused(Validate(UpsampleDesc{good.input, good.output, {2, 3}}), "must be [1,4,4,6]"));
+  EXPECT_TRUE(Refused(
+      Validate(UpsampleDesc{{DataType::kF32, {4, 2, 2}, Layout::kNhwc}, good.output}), "rank 4"));
+  EXPECT_TRUE(Refused(Validate(UpsampleDesc{good.input, {}}), "output: the tensor is missing"));
+  EXPECT_TRUE(Refused(Validate(PoolingDesc{.input = good.input,
+                                           .output = good.input,
+                                           .kernel = {2, 2},
+                                           .window = {.pad_before = {2, 0}}}),
+                      "padding is (2,0)"));
+  EXPECT_TRUE(
+      Refused(Validate(PoolingDesc{.input = good.input, .output = good.input, .kernel = {3, 1}}),
+              "kernel spans (3,1)"));
+}
+
+}  // namespace
+}  // namespace spotter::test
