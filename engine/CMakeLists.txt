@@ -1,1 +1,28 @@
+find_package(ONNX CONFIG REQUIRED)
+
+# One target per folder, each built on the ones before it.
+
+spotter_library(graph graph/*.cc graph/passes/*.cc)
+spotter_expose_folder(spotter_graph engine)
+target_link_libraries(spotter_graph PUBLIC spotter::kernels)
+
+spotter_library(onnx onnx/*.cc)
+target_link_libraries(spotter_onnx PUBLIC spotter::graph PRIVATE onnx_proto)
+
+spotter_library(runtime runtime/*.cc runtime/operators/*.cc)
+target_link_libraries(spotter_runtime PUBLIC spotter::onnx)
+
 add_subdirectory(image)
+
+spotter_library(engine detect/*.cc detect/families/*.cc)
+target_link_libraries(spotter_engine PUBLIC spotter::runtime spotter::image)
+
+set(builtin_model ${PROJECT_SOURCE_DIR}/models/builtin.onnx)
+set_source_files_properties(detect/builtin_model.cc PROPERTIES
+  COMPILE_DEFINITIONS SPOTTER_BUILTIN_MODEL="${builtin_model}"
+  OBJECT_DEPENDS ${builtin_model})
+# At -O2, GCC 12 does not vectorize the scan of the scores.
+set_source_files_properties(detect/head.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+spotter_program(spotter-model tools/*.cc)
+target_link_libraries(spotter-model PRIVATE spotter::engine CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -17,12 +17,16 @@ Extent SpanOf(Extent kernel, Extent dilation) {
   return {(kernel.height - 1) * dilation.height + 1, (kernel.width - 1) * dilation.width + 1};
 }
 
-absl::StatusOr<Extent> OutputExtent(const Window& window, Extent kernel, Extent input) {
+absl::Status Validate(const Window& window, Extent kernel) {
   SPOTTER_RETURN_IF_ERROR(CheckRange("kernel", kernel, 1));
   SPOTTER_RETURN_IF_ERROR(CheckRange("stride", window.stride, 1));
   SPOTTER_RETURN_IF_ERROR(CheckRange("dilation", window.dilation, 1));
   SPOTTER_RETURN_IF_ERROR(CheckRange("pad_before", window.pad_before, 0));
-  SPOTTER_RETURN_IF_ERROR(CheckRange("pad_after", window.pad_after, 0));
+  return CheckRange("pad_after", window.pad_after, 0);
+}
+
+absl::StatusOr<Extent> OutputExtent(const Window& window, Extent kernel, Extent input) {
+  SPOTTER_RETURN_IF_ERROR(Validate(window, kernel));
   const Extent span = SpanOf(kernel, window.dilation);
   const Extent padded = {input.height + window.pad_before.height + window.pad_after.height,
                          input.width + window.pad_before.width + window.pad_after.width};

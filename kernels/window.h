@@ -17,6 +17,8 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
+absl::Status Validate(const Window& window, Extent kernel);
+
 // The distance that the taps cover, ends included.
 Extent SpanOf(Extent kernel, Extent dilation);
 

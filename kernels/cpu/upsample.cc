@@ -7,12 +7,18 @@ namespace spotter::cpu {
 absl::StatusOr<Upsample> Upsample::Create(const UpsampleDesc& desc, Isa isa) {
   SPOTTER_RETURN_IF_ERROR(Validate(desc));
   SPOTTER_RETURN_IF_ERROR(CheckSupported(isa));
-  if (desc.mode != UpsampleMode::kNearest) return Unsupported("mode: only nearest runs on the CPU");
-  return Upsample(desc, isa);
+  Upsample upsample(desc, isa);
+  // With factors of 1 both modes copy, and only the nearest kernel may do that in place.
+  if (desc.mode == UpsampleMode::kBilinear && desc.factor != Extent{1, 1}) {
+    SPOTTER_ASSIGN_OR_RETURN(upsample.bilinear_,
+                             Resize::Create({desc.input, desc.output, ResizeMode::kLinear}, isa));
+  }
+  return upsample;
 }
 
 absl::Status Upsample::Run(Context& context, const float* input, float* output) const {
   SPOTTER_RETURN_IF_ERROR(CheckPresent({{"input", input}, {"output", output}}));
+  if (bilinear_) return bilinear_->Run(context, input, output);
   const auto repeat = simd::SelectUpsample(isa_);
   const TensorDesc& out = desc_.output;
   context.ParallelRanges(out.batch() * out.height(), out.width() * out.channels(),

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <utility>
 
 #include "kernels/cpu/context.h"
 #include "kernels/cpu/isa.h"
+#include "kernels/cpu/resize.h"
 #include "kernels/upsample.h"
 
 namespace spotter::cpu {
@@ -19,6 +21,7 @@ class Upsample {
 
   UpsampleDesc desc_;
   Isa isa_;
+  std::optional<Resize> bilinear_;
 };
 
 }  // namespace spotter::cpu

@@ -55,7 +55,7 @@ TEST_P(SpatialTest, UpsamplePassesTheMatrix) {
 
 TEST_P(SpatialTest, UpsampleEqualsReference) {
   EXPECT_TRUE(rc::check([&] {
-    const auto mode = UpsampleMode::kNearest;
+    const auto mode = static_cast<UpsampleMode>(Draw(0, 1));
     UpsampleDesc desc =
         UpsampleOf({Draw(1, 2), Draw(1, 40), Draw(1, 20), Draw(1, 20)}, DrawExtent(1, 4), mode);
     DrawPixelStride(desc.input);
@@ -67,7 +67,7 @@ TEST_P(SpatialTest, UpsampleEqualsReference) {
 
 TEST_P(SpatialTest, UpsampleByOneWorksInPlace) {
   Random random(1);
-  for (const UpsampleMode mode : {UpsampleMode::kNearest}) {
+  for (const UpsampleMode mode : {UpsampleMode::kNearest, UpsampleMode::kBilinear}) {
     const UpsampleDesc desc = UpsampleOf({1, 28, 40, 50}, {1, 1}, mode);
     TestTensor tensor(desc.input);
     const TestTensor expected = tensor.FillUniform(random, -1, 1);

@@ -18,7 +18,8 @@ namespace spotter::cpu::simd::HWY_NAMESPACE {
 
 // NaN stays NaN: x86 returns the second operand, but Highway's one-lane Min and Max would drop it.
 HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) {
-  if constexpr (kLanes == 1) return Splat(std::min(std::max(hn::GetLane(x), hn::GetLane(low)), hn::GetLane(high)));
+  if constexpr (kLanes == 1)
+    return Splat(std::min(std::max(hn::GetLane(x), hn::GetLane(low)), hn::GetLane(high)));
   return hn::Min(high, hn::Max(low, x));
 }
 
