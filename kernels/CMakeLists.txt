@@ -14,6 +14,10 @@ set_source_files_properties(${simd_sources} PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-stack-protector"
   COMPILE_DEFINITIONS HWY_IS_DEBUG_BUILD=0)
 
+# On x86 GCC leaves independent chains of instructions one after the other unless asked.
+set_property(SOURCE cpu/simd/epilogue.cc APPEND PROPERTY
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
+
 install(TARGETS spotter_kernels EXPORT spotter-targets)
 install(DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spotter
         FILES_MATCHING PATTERN *.h PATTERN simd EXCLUDE PATTERN convolution EXCLUDE)

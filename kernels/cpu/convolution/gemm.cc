@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/convolution/filter.h"
 #include "kernels/cpu/convolution/panels.h"
+#include "kernels/cpu/convolution/patches.h"
 
 namespace spotter::cpu {
 namespace {
@@ -20,98 +21,6 @@ using simd::Word;
 constexpr int64_t kBlockTiles = 8;
 constexpr int64_t kBlockRows = kBlockTiles * kTileRows;
 constexpr int64_t kBlockColumns = 64;
-
-// One group's channels of the input, as words.
-struct InputWords {
-  const Word* data;
-  int64_t pitch;
-  int64_t length;
-  const Word* zeros;
-};
-
-// Describes the patches of consecutive output pixels as tiles.
-class PatchWalker {
- public:
-  PatchWalker(const ConvolutionDesc& desc, const InputWords& input, int64_t first_pixel)
-      : input_(input),
-        window_(desc.window),
-        kernel_(desc.weights.extent()),
-        size_(desc.input.extent()),
-        output_(desc.output.extent()),
-        x_(first_pixel % output_.width),
-        y_(first_pixel / output_.width % output_.height),
-        picture_(first_pixel / output_.width / output_.height) {}
-
-  // `segments` has room for one per tap.
-  Tile Next(int rows, Segment* segments) {
-    const int64_t last_top = size_.height - 1 - (kernel_.height - 1) * window_.dilation.height;
-    const int64_t last_left = size_.width - 1 - (kernel_.width - 1) * window_.dilation.width;
-    Corner corners[kTileRows];
-    bool inside = true;
-    for (int r = 0; r < rows; ++r) {
-      const Corner& corner = corners[r] = Advance();
-      inside &=
-          corner.top >= 0 && corner.top <= last_top && corner.left >= 0 && corner.left <= last_left;
-    }
-    std::fill(corners + rows, corners + kTileRows, corners[rows - 1]);
-    return inside ? Describe<false>(corners, rows, segments)
-                  : Describe<true>(corners, rows, segments);
-  }
-
- private:
-  // A patch's first tap, which may lie in the padding.
-  struct Corner {
-    int64_t top;
-    int64_t left;
-    int64_t offset;
-  };
-
-  Corner Advance() {
-    const int64_t top = y_ * window_.stride.height - window_.pad_before.height;
-    const int64_t left = x_ * window_.stride.width - window_.pad_before.width;
-    const int64_t offset = ((picture_ * size_.height + top) * size_.width + left) * input_.pitch;
-    if (++x_ == output_.width) x_ = 0, ++y_;
-    if (y_ == output_.height) y_ = 0, ++picture_;
-    return {top, left, offset};
-  }
-
-  template <bool kAtEdge>
-  Tile Describe(const Corner (&corners)[kTileRows], int rows, Segment* segments) const {
-    // Where a row of taps is adjacent in memory it is one segment, which matters with few channels.
-    const bool adjacent = !kAtEdge && window_.dilation.width == 1 && input_.pitch == input_.length;
-    const int64_t taps_per_segment = adjacent ? kernel_.width : 1;
-    int count = 0;
-    for (int64_t i = 0; i < kernel_.height; ++i) {
-      for (int64_t j = 0; j < kernel_.width; j += taps_per_segment) {
-        const int64_t down = i * window_.dilation.height;
-        const int64_t right = j * window_.dilation.width;
-        const int64_t tap_offset = (down * size_.width + right) * input_.pitch;
-        Segment& segment = segments[count];
-        segment.weight_row = (i * kernel_.width + j) * input_.length;
-        bool any = false;
-        for (int r = 0; r < kTileRows; ++r) {
-          const int64_t y = corners[r].top + down;
-          const int64_t x = corners[r].left + right;
-          const bool real = !kAtEdge || (y >= 0 && y < size_.height && x >= 0 && x < size_.width);
-          segment.rows[r] = real ? input_.data + (corners[r].offset + tap_offset) : input_.zeros;
-          any |= real;
-        }
-        // A tap that is padding for the whole tile is dropped: common with large dilations.
-        if (any) ++count;
-      }
-    }
-    return {rows, count, segments, taps_per_segment * input_.length};
-  }
-
-  const InputWords input_;
-  const Window window_;
-  const Extent kernel_;
-  const Extent size_;
-  const Extent output_;
-  int64_t x_;
-  int64_t y_;
-  int64_t picture_;
-};
 
 class GemmFilter : public Filter {
  public:
@@ -199,7 +108,7 @@ class GemmFilter : public Filter {
     auto* segments = scratch.Reserve<Segment>(kBlockTiles * taps_);
     Tile tiles[kBlockTiles];
     PatchWalker patches(desc, input, task.first_row);
-    for (int64_t t = 0; t < task.tiles.parts; ++t) {
+    for (int64_t t = 0; t < task.tiles.parts(); ++t) {
       tiles[t] = patches.Next(static_cast<int>(task.tiles.size(t)), segments + t * taps_);
     }
 
@@ -207,15 +116,15 @@ class GemmFilter : public Filter {
     for (int64_t column = task.first_column; column < task.end_column; column += kBlockColumns) {
       const int64_t columns = std::min(kBlockColumns, task.end_column - column);
       const int64_t pitch = RoundUp(columns, simd::kMaxLanes);
-      kernel_.multiply({.tiles = std::span(tiles, task.tiles.parts),
+      kernel_.multiply({.tiles = std::span(tiles, task.tiles.parts()),
                         .input_offset = 0,
                         .weights = panels_.data<Word>() + group * group_size_ + column * depth(),
                         .depth = depth(),
                         .columns = columns,
                         .sums = sums,
                         .sums_pitch = pitch});
-      finish_(epilogue,
-              {sums, pitch, task.first_row, task.tiles.count, group * columns_ + column, columns});
+      finish_(epilogue, {sums, pitch, task.first_row, task.tiles.count(), group * columns_ + column,
+                         columns});
     }
   }
 

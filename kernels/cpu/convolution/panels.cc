@@ -7,18 +7,21 @@ namespace spotter::cpu {
 ProductTasks::ProductTasks(int64_t rows, int64_t max_block_rows, int64_t columns,
                            int64_t panel_width, int threads)
     : tiles_{rows, CeilDiv(rows, simd::kTileRows)},
-      blocks_{tiles_.parts, CeilDiv(tiles_.parts, max_block_rows / simd::kTileRows)},
+      blocks_{tiles_.parts(), CeilDiv(tiles_.parts(), max_block_rows / simd::kTileRows)},
       panels_{CeilDiv(columns, panel_width), 1},
       columns_(columns),
       panel_width_(panel_width) {
-  if (blocks_.parts < threads) panels_.parts = std::min(panels_.count, threads / blocks_.parts);
-  // Equal tasks in a multiple of the threads end together.
-  if (panels_.parts == 1) blocks_.parts = std::min(RoundUp(blocks_.parts, threads), tiles_.parts);
+  if (threads / blocks_.parts() > 1 && panels_.count() > 1) {
+    panels_ = {panels_.count(), std::min(panels_.count(), threads / blocks_.parts())};
+  } else {
+    // Equal tasks in a multiple of the threads end together.
+    blocks_ = {tiles_.parts(), std::min(RoundUp(blocks_.parts(), threads), tiles_.parts())};
+  }
 }
 
 ProductTasks::Task ProductTasks::operator[](int64_t index) const {
-  const int64_t block = index / panels_.parts;
-  const int64_t range = index % panels_.parts;
+  const int64_t block = index / panels_.parts();
+  const int64_t range = index % panels_.parts();
   const int64_t first_row = tiles_.begin(blocks_.begin(block));
   return {.first_row = first_row,
           .tiles = {tiles_.begin(blocks_.begin(block + 1)) - first_row, blocks_.size(block)},

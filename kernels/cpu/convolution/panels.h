@@ -10,14 +10,20 @@
 namespace spotter::cpu {
 
 // [0, count) cut into `parts` ranges whose sizes differ by at most one.
-struct EvenSplit {
-  int64_t count;
-  int64_t parts;
+class EvenSplit {
+ public:
+  EvenSplit(int64_t count, int64_t parts)
+      : parts_(parts), least_(count / parts), longer_(count % parts) {}
 
-  int64_t begin(int64_t part) const {
-    return part * (count / parts) + std::min(part, count % parts);
-  }
-  int64_t size(int64_t part) const { return count / parts + (part < count % parts ? 1 : 0); }
+  int64_t count() const { return begin(parts_); }
+  int64_t parts() const { return parts_; }
+  int64_t begin(int64_t part) const { return part * least_ + std::min(part, longer_); }
+  int64_t size(int64_t part) const { return least_ + (part < longer_ ? 1 : 0); }
+
+ private:
+  int64_t parts_;
+  int64_t least_;
+  int64_t longer_;  // How many parts have one more.
 };
 
 // Cuts a product of rows x columns into tasks: blocks of rows, and ranges of columns too when the
@@ -34,7 +40,7 @@ class ProductTasks {
   ProductTasks(int64_t rows, int64_t max_block_rows, int64_t columns, int64_t panel_width,
                int threads);
 
-  int64_t count() const { return blocks_.parts * panels_.parts; }
+  int64_t count() const { return blocks_.parts() * panels_.parts(); }
   Task operator[](int64_t index) const;
 
  private:

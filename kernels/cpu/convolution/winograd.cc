@@ -5,7 +5,6 @@
 #include "kernels/cpu/simd/winograd.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <vector>
 
 #include "kernels/cpu/convolution/filter.h"
@@ -14,20 +13,27 @@
 namespace spotter::cpu {
 namespace {
 
-using simd::kMaxCellChannels;
 using simd::kTileRows;
 using simd::Word;
 
 constexpr int64_t kMaxPositions = 36;
 // m = 4 stores four times the weights. Layers with more channel pairs than this work on small
-// maps, where fetching those weights takes longer than the multiplications saved.
-const int64_t kMaxPairsForLargeCells = getenv("WP") ? atoi(getenv("WP")) : int64_t{128} * 128;
+// maps, where fetching those weights takes as long as the multiplications saved.
+constexpr int64_t kMaxPairsForLargeCells = int64_t{128} * 128;
 
 // A block's transformed input should stay in L2, but hold enough cells to pay for fetching the
 // weights.
-const int64_t kBlockFloats = getenv("WB") ? atoi(getenv("WB")) : 49152;
-const int64_t kMinBlockCells = getenv("WM") ? atoi(getenv("WM")) : 30;
+constexpr int64_t kBlockFloats = 49152;
+constexpr int64_t kMinBlockCells = 30;
 constexpr int64_t kMaxBlockCells = 60;
+constexpr int64_t kBlockColumns = 64;
+
+// The output pixels of one cell that lie inside the picture.
+struct OutputCell {
+  int64_t first_pixel;
+  int64_t rows;
+  int64_t columns;
+};
 
 class WinogradFilter : public Filter {
  public:
@@ -39,6 +45,7 @@ class WinogradFilter : public Filter {
         positions_((m_ + 2) * (m_ + 2)),
         gemm_(simd::SelectGemm(isa, DataType::kF32)),
         transforms_(simd::SelectWinograd(isa, static_cast<int>(m_))),
+        finish_(simd::SelectFinish(isa, DataType::kF32)),
         zeros_(channels_) {
     // The transform is the same for every weight, so it can run on panels that are already packed.
     const int64_t size = PackedSize(gemm_, filters_, channels_);
@@ -69,8 +76,8 @@ class WinogradFilter : public Filter {
   }
 
   // Transforms the input under one cell, and says where that cell's output goes.
-  simd::OutputCell TransformCell(const ConvolutionDesc& desc, const float* input, int64_t cell,
-                                 float* output, int64_t position_pitch) const {
+  OutputCell TransformCell(const ConvolutionDesc& desc, const float* input, int64_t cell,
+                           float* output, int64_t position_pitch) const {
     const Extent grid = Grid(desc);
     const int64_t left = cell % grid.width * m_;
     const int64_t top = cell / grid.width % grid.height * m_;
@@ -97,25 +104,24 @@ class WinogradFilter : public Filter {
                const ProductTasks::Task& task, Buffer& scratch) const {
     // An odd number of cache lines between positions spreads them over all cache sets.
     const auto odd_lines = [](int64_t floats) { return floats | simd::kMaxLanes; };
-    const int64_t cell_count = task.tiles.count;
+    const int64_t cell_count = task.tiles.count();
     const int64_t input_pitch = RoundUp(channels_, simd::kMaxLanes);
     const int64_t input_positions = odd_lines(cell_count * input_pitch);
-    const int64_t chunk =
-        getenv("WC") ? kMaxCellChannels : std::max<int64_t>(gemm_.panel_width, 32);
-    const int64_t sums_pitch = std::min(chunk, RoundUp(filters_, simd::kMaxLanes));
+
+    const int64_t sums_pitch = std::min(kBlockColumns, RoundUp(filters_, simd::kMaxLanes));
     const int64_t sums_positions = odd_lines(cell_count * sums_pitch);
     auto* transformed = scratch.Reserve<float>(positions_ * (input_positions + sums_positions) +
                                                kTileRows * sums_pitch);
     float* sums = transformed + positions_ * input_positions;
 
-    simd::OutputCell cells[kMaxBlockCells];
+    OutputCell cells[kMaxBlockCells];
     for (int64_t i = 0; i < cell_count; ++i) {
       cells[i] = TransformCell(desc, input, task.first_row + i, transformed + i * input_pitch,
                                input_positions);
     }
     simd::Segment segments[kMaxBlockCells / kTileRows];
     simd::Tile tiles[kMaxBlockCells / kTileRows];
-    for (int64_t t = 0; t < task.tiles.parts; ++t) {
+    for (int64_t t = 0; t < task.tiles.parts(); ++t) {
       const auto rows = static_cast<int>(task.tiles.size(t));
       const Word* first =
           reinterpret_cast<const Word*>(transformed) + task.tiles.begin(t) * input_pitch;
@@ -126,11 +132,11 @@ class WinogradFilter : public Filter {
     }
 
     const int64_t panels_size = PackedSize(gemm_, filters_, channels_);
-    for (int64_t column = task.first_column; column < task.end_column; column += chunk) {
-      const int64_t columns = std::min(chunk, task.end_column - column);
+    for (int64_t column = task.first_column; column < task.end_column; column += kBlockColumns) {
+      const int64_t columns = std::min(kBlockColumns, task.end_column - column);
       for (int64_t position = 0; position < positions_; ++position) {
         gemm_.multiply(
-            {.tiles = std::span(tiles, task.tiles.parts),
+            {.tiles = std::span(tiles, task.tiles.parts()),
              .input_offset = position * input_positions,
              .weights = panels_.data<Word>() + position * panels_size + column * channels_,
              .depth = channels_,
@@ -138,9 +144,16 @@ class WinogradFilter : public Filter {
              .sums = reinterpret_cast<Word*>(sums + position * sums_positions),
              .sums_pitch = sums_pitch});
       }
-      transforms_.transform_output({sums, sums_positions, sums_pitch, cells, cell_count,
-                                    desc.output.width(), column, columns},
-                                   epilogue);
+      for (int64_t i = 0; i < cell_count; ++i) {
+        alignas(Buffer::kAlignment) float pixels[kMaxPositions * kBlockColumns];
+        transforms_.transform_output(sums + i * sums_pitch, sums_positions, columns, pixels,
+                                     sums_pitch);
+        for (int64_t row = 0; row < cells[i].rows; ++row) {
+          finish_(epilogue, {pixels + row * m_ * sums_pitch, sums_pitch,
+                             cells[i].first_pixel + row * desc.output.width(), cells[i].columns,
+                             column, columns});
+        }
+      }
     }
   }
 
@@ -150,6 +163,7 @@ class WinogradFilter : public Filter {
   int64_t positions_;
   simd::GemmKernel gemm_;
   simd::WinogradKernels transforms_;
+  simd::FinishFn finish_;
   std::vector<float> zeros_;
   Buffer panels_;  // [position][panel]
 };

@@ -96,7 +96,16 @@ void Transpose(const ElementwiseDesc& desc, const Sheet& sheet) {
   const Elementwise::Loop rows = sheet.rows;
   const Elementwise::Loop columns = sheet.columns;
   WithFloatPointers(desc, sheet, [&](const auto* input, auto* output) SPOTTER_LAMBDA {
-    for (int64_t row = 0; row < rows.count; row += kLanes) {
+    int64_t row = 0;
+    // Three planes into pixels is how a picture comes in, and would leave most of a square empty.
+    if constexpr (std::is_same_v<decltype(output), float*>) {
+      for (; columns.count == 3 && rows.output == 3 && row + kLanes <= rows.count; row += kLanes) {
+        const auto* red = input + row;
+        hn::StoreInterleaved3(Load(red), Load(red + columns.a), Load(red + 2 * columns.a), kFloats,
+                              output + 3 * row);
+      }
+    }
+    for (; row < rows.count; row += kLanes) {
       const int64_t height = std::min(kLanes, rows.count - row);
       ForEachVector(columns.count, [&](int64_t column, int64_t width) SPOTTER_LAMBDA {
         Floats square[kLanes];

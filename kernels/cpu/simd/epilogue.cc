@@ -8,22 +8,72 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/epilogue.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/epilogue-inl.h"
+#include "kernels/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
 namespace {
 
-void FinishFloats(const Epilogue& epilogue, const Sums& shared_sums) {
-  const Sums sums = shared_sums;
-  WithEpilogue(epilogue, [&](const auto& finish) SPOTTER_LAMBDA {
-    for (int64_t row = 0; row < sums.pixels; ++row) {
-      const float* values = static_cast<const float*>(sums.values) + row * sums.pitch;
-      ForEachVector(sums.channels, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
-        finish(Load(values + i), sums.first_pixel + row, sums.first_channel + i, n);
-      });
-    }
-  });
+// Finishes sums with one activation. It holds copies, since a vector store may alias anything.
+template <typename Activate>
+class Finisher {
+ public:
+  HWY_INLINE Finisher(const Epilogue& epilogue, const Activate& activate)
+      : activate_(activate),
+        bias_(static_cast<const float*>(epilogue.bias)),
+        output_(static_cast<float*>(epilogue.output)),
+        output_pitch_(epilogue.output_pitch),
+        residual_(epilogue.residual),
+        residual_pitch_(epilogue.residual_pitch),
+        order_(epilogue.residual_order) {}
+
+  HWY_INLINE void operator()(const Sums sums) const {
+    int64_t row = 0;
+    for (; row + kBatch <= sums.pixels; row += kBatch) FinishRows<kBatch>(sums, row);
+    for (; row < sums.pixels; ++row) FinishRows<1>(sums, row);
+  }
+
+ private:
+  // SiLU is one long chain of dependent instructions. Several side by side keep the units busy.
+  static constexpr int kBatch = 4;
+
+  template <int kRows>
+  HWY_INLINE void FinishRows(const Sums& sums, int64_t row) const {
+    const float* from = static_cast<const float*>(sums.values) + row * sums.pitch;
+    const int64_t pixel = sums.first_pixel + row;
+    float* to = output_ + pixel * output_pitch_ + sums.first_channel;
+    ForEachVector(sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
+      Floats values[kRows];
+      const auto add_residual = [&]() SPOTTER_LAMBDA {
+        const float* residual = residual_ + pixel * residual_pitch_ + sums.first_channel + c;
+        SPOTTER_UNROLL
+        for (int r = 0; r < kRows; ++r)
+          values[r] = hn::Add(values[r], Load(residual + r * residual_pitch_, n));
+      };
+      const Floats bias = Load(bias_ + sums.first_channel + c);
+      SPOTTER_UNROLL
+      for (int r = 0; r < kRows; ++r) values[r] = hn::Add(Load(from + r * sums.pitch + c), bias);
+      if (order_ == Residual::kBeforeActivation) add_residual();
+      SPOTTER_UNROLL
+      for (Floats& value : values) value = activate_(value);
+      if (order_ == Residual::kAfterActivation) add_residual();
+      SPOTTER_UNROLL
+      for (int r = 0; r < kRows; ++r) Store(values[r], to + r * output_pitch_ + c, n);
+    });
+  }
+
+  const Activate& activate_;
+  const float* bias_;
+  float* output_;
+  int64_t output_pitch_;
+  const float* residual_;
+  int64_t residual_pitch_;
+  Residual order_;
+};
+
+void FinishFloats(const Epilogue& epilogue, const Sums& sums) {
+  WithActivation(epilogue.activation,
+                 [&](const auto& activate) SPOTTER_LAMBDA { Finisher(epilogue, activate)(sums); });
 }
 
 // floor((a * fraction + 2^30) / 2^31), which fits an int32.

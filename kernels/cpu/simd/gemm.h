@@ -22,7 +22,7 @@ struct Segment {
 };
 
 struct Tile {
-  int rows;  // Pointers past this count repeat the last pixel's.
+  int rows;  // Pointers past this count must still be readable.
   int segment_count;
   const Segment* segments;
   int64_t length;  // Of each segment, in words.

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/winograd.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/epilogue-inl.h"
+#include "kernels/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
@@ -140,33 +140,15 @@ void TransformInput(const float* const* pixels, int64_t channels, float* output,
 }
 
 template <int kM>
-void TransformOutput(const CellSums& sums, const Epilogue& epilogue) {
+void TransformOutput(const float* sums, int64_t position_pitch, int64_t channels, float* pixels,
+                     int64_t pixel_pitch) {
   constexpr int kSide = kM + 2;
-  const int64_t position_pitch = sums.position_pitch;
-  alignas(64) float pixels[kM * kM][kMaxCellChannels];
-  for (int64_t index = 0; index < sums.cell_count; ++index) {
-    const float* values = sums.values + index * sums.cell_pitch;
-    const int64_t channels = sums.channels;
-    for (int64_t c = 0; c < channels; c += kLanes) {
-      TransformSquare<kSide, kM, Transforms<kM>::Output>(
-          [&](int i, int j)
-              SPOTTER_LAMBDA { return Load(values + (i * kSide + j) * position_pitch + c); },
-          [&](int i, const Line<kM>& line)
-              SPOTTER_LAMBDA { StorePositions(i, line, pixels[0] + c, kMaxCellChannels); });
-    }
-    const OutputCell cell = sums.cells[index];
-    const int64_t width = sums.output_width;
-    const int64_t first_channel = sums.first_channel;
-    WithEpilogue(epilogue, [&](const auto& finish) SPOTTER_LAMBDA {
-      for (int64_t i = 0; i < cell.rows; ++i) {
-        for (int64_t j = 0; j < cell.columns; ++j) {
-          ForEachVector(channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
-            finish(Load(pixels[i * kM + j] + c), cell.first_pixel + i * width + j,
-                   first_channel + c, n);
-          });
-        }
-      }
-    });
+  for (int64_t c = 0; c < channels; c += kLanes) {
+    TransformSquare<kSide, kM, Transforms<kM>::Output>(
+        [&](int i, int j)
+            SPOTTER_LAMBDA { return Load(sums + (i * kSide + j) * position_pitch + c); },
+        [&](int i, const Line<kM>& line)
+            SPOTTER_LAMBDA { StorePositions(i, line, pixels + c, pixel_pitch); });
   }
 }
 

@@ -2,30 +2,9 @@
 
 #include <cstdint>
 
-#include "kernels/cpu/simd/epilogue.h"
+#include "kernels/cpu/isa.h"
 
 namespace spotter::cpu::simd {
-
-// The output pixels of one Winograd cell that lie inside the picture.
-struct OutputCell {
-  int64_t first_pixel;
-  int64_t rows;
-  int64_t columns;
-};
-
-inline constexpr int64_t kMaxCellChannels = 64;
-
-// Sums in the Winograd domain, for up to kMaxCellChannels channels.
-struct CellSums {
-  const float* values;  // [position][cell][channel]
-  int64_t position_pitch;
-  int64_t cell_pitch;
-  const OutputCell* cells;
-  int64_t cell_count;
-  int64_t output_width;
-  int64_t first_channel;
-  int64_t channels;
-};
 
 // For F(m x m, 3 x 3). A cell has (m + 2)^2 positions.
 struct WinogradKernels {
@@ -34,7 +13,9 @@ struct WinogradKernels {
   // `pixels` holds a pointer per position. Each position's output is padded to whole vectors.
   void (*transform_input)(const float* const* pixels, int64_t channels, float* output,
                           int64_t position_pitch);
-  void (*transform_output)(const CellSums& sums, const Epilogue& epilogue);
+  // Makes the cell's m x m pixels, row by row. It reads and writes whole vectors.
+  void (*transform_output)(const float* sums, int64_t position_pitch, int64_t channels,
+                           float* pixels, int64_t pixel_pitch);
 };
 
 // `m` is 2 or 4.
