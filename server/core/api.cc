@@ -1,0 +1,133 @@
+#include "server/core/api.h"
+
+#include <absl/strings/escaping.h>
+#include <google/protobuf/util/time_util.h>
+
+#include "kernels/status.h"
+
+namespace spotter::server {
+namespace {
+
+// FrameInfo is sent back, and a reply that waits for its reader holds no place in the queue.
+constexpr size_t kMaxFrameInfoBytes = 1024;
+constexpr size_t kMaxQuotedName = 100;
+
+std::span<const uint8_t> Bytes(const std::string& field) {
+  return {reinterpret_cast<const uint8_t*>(field.data()), field.size()};
+}
+
+absl::StatusOr<PixelFormat> ToPixelFormat(v1::PixelFormat format) {
+  switch (format) {
+    case v1::PIXEL_FORMAT_RGB:
+      return PixelFormat::kRgb;
+    case v1::PIXEL_FORMAT_BGR:
+      return PixelFormat::kBgr;
+    case v1::PIXEL_FORMAT_RGBA:
+      return PixelFormat::kRgba;
+    case v1::PIXEL_FORMAT_BGRA:
+      return PixelFormat::kBgra;
+    case v1::PIXEL_FORMAT_GRAY:
+      return PixelFormat::kGray;
+    case v1::PIXEL_FORMAT_UNSPECIFIED:
+      return Invalid("raw.format is not set");
+    default:
+      if (!v1::PixelFormat_IsValid(format)) return Invalid("raw.format ", format, " is unknown");
+      return Unsupported(v1::PixelFormat_Name(format),
+                         " is not supported; send RGB, BGR, RGBA, BGRA or GRAY");
+  }
+}
+
+// The picture points into the request.
+absl::StatusOr<Picture> ToPicture(const v1::DetectRequest& request) {
+  if (request.has_encoded()) return EncodedPicture{Bytes(request.encoded())};
+  if (!request.has_raw()) return Invalid("the request has no picture: set encoded or raw");
+  const v1::RawImage& raw = request.raw();
+  RawPicture picture{.width = raw.width(), .height = raw.height(), .data = Bytes(raw.data())};
+  SPOTTER_ASSIGN_OR_RETURN(picture.format, ToPixelFormat(raw.format()));
+  for (const v1::Plane& plane : raw.planes()) {
+    picture.planes.push_back({plane.offset(), plane.stride()});
+  }
+  return picture;
+}
+
+DetectOptions ToOptions(const v1::DetectOptions& message) {
+  DetectOptions options;
+  if (message.has_min_score()) options.min_score = message.min_score();
+  if (message.has_max_overlap_iou()) options.max_overlap_iou = message.max_overlap_iou();
+  if (message.has_max_detections()) options.max_detections = message.max_detections();
+  options.labels.assign(message.labels().begin(), message.labels().end());
+  return options;
+}
+
+v1::Detection ToMessage(const Detection& detection, const ModelInfo& model) {
+  v1::Detection message;
+  v1::Box& box = *message.mutable_box();
+  box.set_x_min(detection.box.x_min);
+  box.set_y_min(detection.box.y_min);
+  box.set_x_max(detection.box.x_max);
+  box.set_y_max(detection.box.y_max);
+  message.set_score(detection.score);
+  message.set_class_id(detection.class_id);
+  message.set_label(model.labels[detection.class_id]);
+  return message;
+}
+
+google::protobuf::Duration ToMessage(std::chrono::nanoseconds time) {
+  return google::protobuf::util::TimeUtil::NanosecondsToDuration(time.count());
+}
+
+v1::Timing ToMessage(std::chrono::nanoseconds queued, const StageTimes& times) {
+  v1::Timing message;
+  *message.mutable_queue() = ToMessage(queued);
+  *message.mutable_decode() = ToMessage(times.decode);
+  *message.mutable_preprocess() = ToMessage(times.preprocess);
+  *message.mutable_network() = ToMessage(times.network);
+  *message.mutable_postprocess() = ToMessage(times.postprocess);
+  return message;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::DetectResponse> Api::Detect(const v1::DetectRequest& request,
+                                               Detector::Workspace& workspace,
+                                               std::chrono::nanoseconds queued) const {
+  const ModelInfo& model = detector_.info();
+  if (!request.model().empty() && request.model() != model.name) {
+    return absl::NotFoundError(absl::StrCat(
+        "unknown model \"", absl::CHexEscape(request.model().substr(0, kMaxQuotedName)),
+        "\"; this server has \"", model.name, "\""));
+  }
+  if (request.frame().ByteSizeLong() > kMaxFrameInfoBytes) {
+    return Invalid("frame is over the limit of ", kMaxFrameInfoBytes, " bytes");
+  }
+  SPOTTER_ASSIGN_OR_RETURN(const Picture picture, ToPicture(request));
+  SPOTTER_ASSIGN_OR_RETURN(const DetectResult result,
+                           detector_.Detect(picture, ToOptions(request.options()), workspace));
+  metrics_.RecordStages(queued, result.times);
+
+  v1::DetectResponse response;
+  for (const Detection& detection : result.detections) {
+    *response.add_detections() = ToMessage(detection, model);
+  }
+  response.set_image_width(result.width);
+  response.set_image_height(result.height);
+  response.set_model(model.name);
+  if (request.has_frame()) *response.mutable_frame() = request.frame();
+  *response.mutable_timing() = ToMessage(queued, result.times);
+  return response;
+}
+
+v1::ListModelsResponse Api::ListModels() const {
+  const ModelInfo& info = detector_.info();
+  v1::ListModelsResponse response;
+  v1::Model& model = *response.add_models();
+  model.set_name(info.name);
+  model.mutable_labels()->Add(info.labels.begin(), info.labels.end());
+  model.set_input_width(info.input_width);
+  model.set_input_height(info.input_height);
+  model.set_device(info.device);
+  model.set_precision(info.precision);
+  return response;
+}
+
+}  // namespace spotter::server

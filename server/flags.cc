@@ -1,0 +1,57 @@
+#include "server/flags.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <CLI/CLI.hpp>
+
+namespace spotter::server {
+namespace {
+
+constexpr int kUsageError = 2;
+
+constexpr char kExamples[] = R"(Examples:
+  spotter-server
+  spotter-server --model yolox_nano.onnx --threads 2
+  SPOTTER_GRPC=0.0.0.0:50051 spotter-server)";
+
+}  // namespace
+
+std::variant<Flags, int> ParseFlags(int argc, char** argv) {
+  Flags flags;
+  CLI::App app("Serves object detection over gRPC.", "spotter-server");
+  app.footer(kExamples);
+  app.set_version_flag("--version", "spotter-server " SPOTTER_VERSION);
+  app.option_defaults()->always_capture_default()->take_last();
+  const std::initializer_list<CLI::Option*> settings = {
+      app.add_option("--model", flags.model, "An ONNX file; without it, the built-in model")
+          ->type_name("FILE"),
+      app.add_option("--family", flags.family, "The model's family, if its graph does not tell")
+          ->type_name("NAME"),
+      app.add_option("--grpc", flags.grpc, "Where to serve gRPC")->type_name("HOST:PORT"),
+      app.add_option("--http", flags.http, "Where to serve /metrics, /healthz and /readyz")
+          ->type_name("HOST:PORT"),
+      app.add_option("--threads", flags.threads, "Threads that compute")
+          ->check(CLI::Range(1, 1024)),
+      app.add_option("--max-queue", flags.max_queue, "Requests that may wait for a thread")
+          ->check(CLI::Range(0, 4096)),
+      app.add_option("--device", flags.device, "cpu, or auto, which takes the CPU too")
+          ->type_name("NAME"),
+      app.add_option("--max-isa", flags.max_isa, "The newest instruction set to use, such as avx2")
+          ->type_name("NAME"),
+      app.add_flag("--exact", flags.exact,
+                   "Decode at full size and run the whole canvas, to compare with other runtimes"),
+  };
+  for (CLI::Option* setting : settings) {
+    const std::string name = absl::StrReplaceAll(setting->get_single_name(), {{"-", "_"}});
+    setting->envname("SPOTTER_" + absl::AsciiStrToUpper(name));
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  return flags;
+}
+
+}  // namespace spotter::server

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "kernels/cpu/thread_pool.h"
+
+namespace spotter::server {
+
+struct Flags {
+  std::string model;
+  std::string family;
+  std::string grpc = "127.0.0.1:50051";
+  std::string http = "127.0.0.1:8080";
+  int threads = cpu::AvailableCores();
+  // Each place may hold 40 MiB, so this bounds memory as well as waiting.
+  int max_queue = 16;
+  std::string device = "cpu";
+  std::string max_isa;
+  bool exact = false;
+};
+
+// Reads the command line and the environment. After --help, --version or a mistake, all of which
+// it prints, it returns the exit code instead.
+std::variant<Flags, int> ParseFlags(int argc, char** argv);
+
+}  // namespace spotter::server

@@ -1,0 +1,3 @@
+if(SPOTTER_BUILD_SERVICE)
+  spotter_tests(server_test spotter::server)
+endif()
