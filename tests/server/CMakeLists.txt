@@ -1,3 +1,1 @@
-if(SPOTTER_BUILD_SERVICE)
-  spotter_tests(server_test spotter::server)
-endif()
+spotter_tests(server_test spotter::server)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "clients/cpp/client.h"
+
+namespace spotter::cli {
+
+enum class ExitCode { kSuccess = 0, kFailure = 1, kUsage = 2, kUnreachable = 3 };
+
+struct CommonArguments {
+  std::string server = ClientOptions().server;
+  double wait_seconds = 0;
+  double timeout_seconds = std::chrono::duration<double>(ClientOptions().timeout).count();
+  bool json = false;
+};
+
+struct DetectArguments {
+  std::vector<std::string> files;
+  std::string draw;
+  // All but the picture.
+  v1::DetectRequest request;
+};
+
+// Results go to standard output, and errors to standard error.
+ExitCode RunDetect(const CommonArguments& common, const DetectArguments& arguments);
+ExitCode RunModels(const CommonArguments& common);
+
+}  // namespace spotter::cli

@@ -1,0 +1,169 @@
+#include "clients/cli/commands/report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <utility>
+#include <vector>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+#include <google/protobuf/util/time_util.h>
+#include <nlohmann/json.hpp>
+
+namespace spotter::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kLineWidth = 80;
+
+double Milliseconds(std::chrono::duration<double, std::milli> time) { return time.count(); }
+
+// Each stage's name and milliseconds.
+std::vector<std::pair<const char*, double>> Stages(const v1::Timing& timing) {
+  const auto milliseconds = [](const google::protobuf::Duration& time) {
+    return google::protobuf::util::TimeUtil::DurationToNanoseconds(time) / 1e6;
+  };
+  return {{"queue", milliseconds(timing.queue())},
+          {"decode", milliseconds(timing.decode())},
+          {"preprocess", milliseconds(timing.preprocess())},
+          {"network", milliseconds(timing.network())},
+          {"postprocess", milliseconds(timing.postprocess())}};
+}
+
+// Drops the digits that a float gains by becoming a double.
+double Round(double value, int decimals) {
+  const double scale = std::pow(10.0, decimals);
+  return std::round(value * scale) / scale;
+}
+
+// A file's name need not be UTF-8.
+std::string ToLine(const Json& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+size_t CountLetters(const std::string& utf8) {
+  return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+std::string DetectionRows(const v1::DetectResponse& response) {
+  size_t width = CountLetters("label");
+  for (const v1::Detection& detection : response.detections()) {
+    width = std::max(width, CountLetters(Printable(detection.label())));
+  }
+  const auto pad = [width](const std::string& label) {
+    return label + std::string(width - CountLetters(label), ' ');
+  };
+  std::string rows = absl::StrCat("  ", pad("label"), "  score  x_min  y_min  x_max  y_max\n");
+  for (const v1::Detection& detection : response.detections()) {
+    const v1::Box& box = detection.box();
+    absl::StrAppendFormat(&rows, "  %s %6.2f %6.0f %6.0f %6.0f %6.0f\n",
+                          pad(Printable(detection.label())), detection.score(), box.x_min(),
+                          box.y_min(), box.x_max(), box.y_max());
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string ToTable(const FileResult& result) {
+  const v1::DetectResponse& response = result.response;
+  const int count = response.detections_size();
+  std::string table =
+      absl::StrFormat("%s (%dx%d): %d %s in %.1f ms\n", Printable(result.file),
+                      response.image_width(), response.image_height(), count,
+                      count == 1 ? "object" : "objects", Milliseconds(result.latency));
+  if (count > 0) table += DetectionRows(response);
+  const auto append_stage = [](std::string* out, const auto& stage) {
+    absl::StrAppendFormat(out, "%s %.1f", stage.first, stage.second);
+  };
+  absl::StrAppend(&table, "  ms: ", absl::StrJoin(Stages(response.timing()), ", ", append_stage),
+                  "\n");
+  if (!result.drawn.empty()) absl::StrAppend(&table, "  drawn: ", Printable(result.drawn), "\n");
+  return table;
+}
+
+std::string ToJson(const FileResult& result) {
+  const v1::DetectResponse& response = result.response;
+  Json json = {{"file", result.file},
+               {"model", response.model()},
+               {"image_width", response.image_width()},
+               {"image_height", response.image_height()},
+               {"detections", Json::array()},
+               {"latency_ms", Round(Milliseconds(result.latency), 3)}};
+  for (const v1::Detection& detection : response.detections()) {
+    const v1::Box& box = detection.box();
+    json["detections"].push_back({{"label", detection.label()},
+                                  {"class_id", detection.class_id()},
+                                  {"score", Round(detection.score(), 5)},
+                                  {"box",
+                                   {{"x_min", Round(box.x_min(), 2)},
+                                    {"y_min", Round(box.y_min(), 2)},
+                                    {"x_max", Round(box.x_max(), 2)},
+                                    {"y_max", Round(box.y_max(), 2)}}}});
+  }
+  for (const auto& [stage, milliseconds] : Stages(response.timing())) {
+    json["timing_ms"][stage] = Round(milliseconds, 3);
+  }
+  if (!result.drawn.empty()) json["drawn"] = result.drawn;
+  return ToLine(json);
+}
+
+std::string ToJson(const std::string& file, const absl::Status& error) {
+  return ToLine({{"file", file},
+                 {"error",
+                  {{"code", absl::StatusCodeToString(error.code())},
+                   {"message", std::string(error.message())}}}});
+}
+
+std::string ToTable(const v1::Model& model) {
+  std::string table =
+      absl::StrFormat("%s: %dx%d, %s on %s, %d labels", Printable(model.name()),
+                      model.input_width(), model.input_height(), Printable(model.precision()),
+                      Printable(model.device()), model.labels_size());
+  size_t column = kLineWidth;
+  for (int index = 0; index < model.labels_size(); ++index) {
+    const std::string item = absl::StrCat(" ", Printable(model.labels(index)),
+                                          index + 1 < model.labels_size() ? "," : "");
+    if (column + CountLetters(item) > kLineWidth) {
+      table += "\n ";
+      column = 1;
+    }
+    table += item;
+    column += CountLetters(item);
+  }
+  return table + "\n";
+}
+
+std::string ToJson(const v1::Model& model) {
+  return ToLine({{"name", model.name()},
+                 {"input_width", model.input_width()},
+                 {"input_height", model.input_height()},
+                 {"device", model.device()},
+                 {"precision", model.precision()},
+                 {"labels", model.labels()}});
+}
+
+std::string Printable(absl::string_view text) {
+  std::string printable;
+  for (size_t at = 0; at < text.size(); ++at) {
+    // The controls U+0080 to U+009F take two bytes.
+    const bool wide = text[at] == '\xc2' && at + 1 < text.size() && (text[at + 1] & 0xe0) == 0x80;
+    if (wide || absl::ascii_iscntrl(text[at])) {
+      at += wide ? 1 : 0;
+      absl::StrAppendFormat(&printable, "\\x%02x", static_cast<uint8_t>(text[at]));
+    } else {
+      printable += text[at];
+    }
+  }
+  return printable;
+}
+
+void PrintError(absl::string_view message) {
+  std::cerr << "spotter: " << Printable(message) << "\n";
+}
+
+}  // namespace spotter::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include <absl/status/status.h>
+
+#include "spotter/v1/detection.pb.h"
+
+// What the commands print. Tables are for people, and JSON takes one line for each result.
+namespace spotter::cli {
+
+struct FileResult {
+  std::string file;
+  v1::DetectResponse response;
+  std::chrono::nanoseconds latency{};  // Of the call, as the client saw it.
+  std::string drawn;                   // Where the drawn picture is, if there is one.
+};
+
+std::string ToTable(const FileResult& result);
+std::string ToJson(const FileResult& result);
+std::string ToJson(const std::string& file, const absl::Status& error);
+
+std::string ToTable(const v1::Model& model);
+std::string ToJson(const v1::Model& model);
+
+// Spells out control characters, so that a name or label cannot command the terminal.
+std::string Printable(absl::string_view text);
+
+void PrintError(absl::string_view message);
+
+}  // namespace spotter::cli

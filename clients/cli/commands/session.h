@@ -1,0 +1,21 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "clients/cli/commands/commands.h"
+#include "clients/cpp/client.h"
+
+namespace spotter::cli {
+
+struct Session {
+  Client client;
+  v1::ListModelsResponse models;
+};
+
+// Connects, waiting as long as the arguments allow.
+absl::StatusOr<Session> OpenSession(const CommonArguments& common);
+
+// Tells the user that the server does not answer.
+ExitCode ReportUnreachable(const CommonArguments& common, const absl::Status& cause);
+
+}  // namespace spotter::cli

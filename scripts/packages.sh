@@ -1,0 +1,39 @@
+# The Debian 12 packages of each job, and how the scripts install them. Source this file.
+# shellcheck shell=bash disable=SC2034
+
+build_packages=(
+  ccache cmake g++ ninja-build pkg-config
+  libabsl-dev libhwy-dev ocl-icd-opencl-dev opencl-clhpp-headers
+  libexif-dev libjpeg62-turbo-dev libonnx-dev libpng-dev libprotobuf-dev protobuf-compiler
+  libcli11-dev nlohmann-json3-dev
+  grpc-proto libboost-dev libgrpc++-dev libspdlog-dev prometheus-cpp-dev protobuf-compiler-grpc
+  fonts-dejavu-core libfreetype-dev libturbojpeg0-dev
+)
+test_packages=(
+  libgmock-dev libgtest-dev libonnx-testdata librapidcheck-dev
+  libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind pocl-opencl-icd
+)
+lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
+
+as_root() {
+  if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the named packages that are missing.
+install_packages() {
+  if ! command -v apt-get > /dev/null; then
+    echo "There is no apt here. The build needs your system's equivalents of: $*" >&2
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    if ! dpkg-query -W -f '${db:Status-Status}\n' "$package" 2> /dev/null | grep -qx installed; then
+      missing+=("$package")
+    fi
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+}

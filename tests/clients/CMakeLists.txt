@@ -1,0 +1,1 @@
+spotter_tests(clients_test spotter::cli)

@@ -1,0 +1,135 @@
+// The parts of the command that need no server.
+
+#include <span>
+
+#include <gmock/gmock.h>
+
+#include "clients/cli/commands/files.h"
+#include "clients/cli/commands/report.h"
+#include "clients/cli/drawing/boxes.h"
+#include "clients/cli/drawing/picture_file.h"
+#include "tests/support/status.h"
+#include "tests/support/test_data.h"
+
+namespace spotter::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+using test::Must;
+using test::Refused;
+using testing::ElementsAre;
+
+constexpr Rgb kBlack = {};
+
+v1::DetectResponse OneBox(const std::string& label, float x_min, float y_min, float x_max,
+                          float y_max) {
+  v1::DetectResponse response;
+  v1::Detection& detection = *response.add_detections();
+  detection.set_label(label);
+  detection.set_score(0.875f);
+  detection.mutable_box()->set_x_min(x_min);
+  detection.mutable_box()->set_y_min(y_min);
+  detection.mutable_box()->set_x_max(x_max);
+  detection.mutable_box()->set_y_max(y_max);
+  return response;
+}
+
+TEST(Report, LinesUpAndKeepsNamesAsText) {
+  FileResult result = {"a\x1b[2J\xc2\x9b\n.jpg", OneBox("crème brûlée", 1, 2, 30.4f, 400),
+                       std::chrono::microseconds(4300)};
+  result.response.set_image_width(640);
+  result.response.set_image_height(480);
+  result.response.mutable_timing()->mutable_network()->set_nanos(3'100'000);
+  EXPECT_EQ(ToTable(result),
+            "a\\x1b[2J\\x9b\\x0a.jpg (640x480): 1 object in 4.3 ms\n"
+            "  label         score  x_min  y_min  x_max  y_max\n"
+            "  crème brûlée   0.88      1      2     30    400\n"
+            "  ms: queue 0.0, decode 0.0, preprocess 0.0, network 3.1, postprocess 0.0\n");
+  EXPECT_EQ(ToJson("\xff\".jpg", absl::NotFoundError("gone")),
+            R"({"file":"\ufffd\".jpg","error":{"code":"NOT_FOUND","message":"gone"}})"
+            "\n");
+}
+
+TEST(NameDrawings, GivesEachFileItsOwnName) {
+  EXPECT_THAT(Must(NameDrawings({"a.jpg"}, "out.PNG")), ElementsAre("out.PNG"));
+  EXPECT_THAT(Must(NameDrawings({"a.jpg"}, "v1.2/")), ElementsAre("v1.2/a.jpg"));
+  EXPECT_THAT(
+      Must(NameDrawings({"x-2.png", "a/x.png", "b/x.png", "x-3.png", "frame"}, "out")),
+      ElementsAre("out/x-2.png", "out/x.png", "out/x-3.png", "out/x-3-2.png", "out/frame.jpg"));
+  EXPECT_TRUE(Refused(NameDrawings({"a.jpg", "b.jpg"}, "out.png"), "takes a folder"));
+  EXPECT_TRUE(Refused(NameDrawings({"a.jpg"}, "out.gif"), ".jpg or .png"));
+}
+
+TEST(NameDrawings, NeverOverwritesAnInput) {
+  const test::TemporaryFolder folder;
+  const fs::path photo = folder.path() / "photo.jpg";
+  test::WriteBytes(photo, "precious");
+  fs::create_symlink(photo, folder.path() / "link.jpg");
+  for (const char* out : {"", "photo.jpg", "link.jpg", "new/../photo.jpg"}) {
+    EXPECT_TRUE(Refused(NameDrawings({photo}, folder.path() / out), "would overwrite")) << out;
+  }
+}
+
+TEST(Files, FailWithTheirCause) {
+  const test::TemporaryFolder folder;
+  const fs::path huge = folder.path() / "film.mp4";
+  test::WriteBytes(huge, "");
+  fs::resize_file(huge, uintmax_t{1} << 30);
+  EXPECT_TRUE(Refused(ReadPictureFile(huge), "limit of 40 MiB"));
+  EXPECT_TRUE(Refused(ReadPictureFile(folder.path()), "Is a directory"));
+  EXPECT_TRUE(Refused(ReadPictureFile(folder.path() / "none"), "No such file"));
+  EXPECT_TRUE(Refused(WriteFile(huge / "out.png", "x"), "Not a directory"));
+}
+
+TEST(DrawBoxes, OutlinesTheBoxAndTagsIt) {
+  Bitmap bitmap{200, 200};
+  Must(DrawBoxes(OneBox("cat", 50, 60, 150, 180), bitmap));
+  const Rgb colour = bitmap.at(50, 120);
+  EXPECT_NE(colour, kBlack);
+  EXPECT_THAT((std::array{bitmap.at(149, 120), bitmap.at(100, 60), bitmap.at(100, 179)}),
+              testing::Each(colour));
+  EXPECT_THAT((std::array{bitmap.at(49, 120), bitmap.at(150, 120), bitmap.at(100, 180),
+                          bitmap.at(100, 120)}),
+              testing::Each(kBlack));
+  // A row through the tag has its colour, and letters.
+  const std::span row(&bitmap.at(50, 53), 40);
+  EXPECT_THAT(std::ranges::count(row, colour), testing::AllOf(testing::Gt(5), testing::Lt(35)));
+}
+
+TEST(DrawBoxes, StaysInsideATinyPicture) {
+  Bitmap bitmap{1, 1};
+  Must(DrawBoxes(OneBox("a long läbel, 猫", 0, 0, 1, 1), bitmap));
+  EXPECT_NE(bitmap.at(0, 0), kBlack);
+}
+
+TEST(PictureFile, AppliesEachOrientationInBothFormats) {
+  // Blocks of 8x8, which JPEG keeps flat: a b c above d e f.
+  Bitmap stored{24, 16};
+  for (int y = 0; y < stored.height; ++y) {
+    for (int x = 0; x < stored.width; ++x) stored.at(x, y).fill(40 * (y / 8 * 3 + x / 8) + 20);
+  }
+  const auto blocks = [](const Bitmap& bitmap) {
+    std::string letters;
+    for (int y = 0; y < bitmap.height; y += 8) {
+      for (int x = 0; x < bitmap.width; x += 8) letters += 'a' + bitmap.at(x, y)[0] / 40;
+      letters += '/';
+    }
+    return letters;
+  };
+  char orientation = 1;
+  for (const char* upright : {"abc/def/", "cba/fed/", "fed/cba/", "def/abc/", "ad/be/cf/",
+                              "da/eb/fc/", "fc/eb/da/", "cf/be/ad/"}) {
+    const std::string tiff =
+        "MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + orientation++ + std::string(6, '\0');
+    std::string jpeg = Must(Encode(stored, FileFormat::kJpeg));
+    jpeg.insert(2, "\xff\xe1\0\x22"s + "Exif\0\0"s + tiff);
+    EXPECT_EQ(blocks(Must(DecodeUpright(jpeg))), upright);
+    std::string png = Must(Encode(stored, FileFormat::kPng));
+    png.insert(png.size() - 12, "\0\0\0\x1a"s + "eXIf" + tiff + std::string(4, '\0'));
+    EXPECT_EQ(blocks(Must(DecodeUpright(png))), upright);
+  }
+}
+
+}  // namespace
+}  // namespace spotter::cli

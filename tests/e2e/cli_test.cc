@@ -1,0 +1,152 @@
+// The spotter command against a real server.
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include "clients/cli/drawing/picture_file.h"
+#include "tests/e2e/running_server.h"
+#include "tests/support/status.h"
+
+namespace spotter::test {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+class Command : public Process {
+ public:
+  Command(const std::string& server, const Strings& arguments)
+      : Process(SPOTTER_CLI, arguments, {"SPOTTER_SERVER=" + server}) {}
+
+  std::vector<json> JsonLines() const {
+    std::vector<json> lines;
+    std::istringstream stream(out());
+    for (std::string line; std::getline(stream, line);) lines.push_back(json::parse(line));
+    return lines;
+  }
+};
+
+TEST(Cli, PrintsATableAndDrawsTheBoxes) {
+  const RunningServer server;
+  const TemporaryFolder folder;
+  const fs::path out = folder.path() / "out.png";
+  Command detect(server.grpc(), {"detect", "--draw", out, SPOTTER_PHOTO});
+  ASSERT_EQ(detect.Wait(), 0) << detect.err();
+  EXPECT_THAT(detect.out(), AllOf(ContainsRegex(R"(\(512x512\): [0-9]+ objects? in [0-9.]+ ms)"),
+                                  ContainsRegex("person +0\\.[0-9]{2}( +[0-9]+){4}\n")));
+
+  const cli::Bitmap photo = Must(cli::DecodeUpright(ReadBytes(SPOTTER_PHOTO)));
+  const cli::Bitmap drawn = Must(cli::DecodeUpright(ReadBytes(out)));
+  ASSERT_EQ(drawn.pixels.size(), photo.pixels.size());
+  size_t changed = 0;
+  for (size_t at = 0; at < photo.pixels.size(); ++at) {
+    changed += drawn.pixels[at] != photo.pixels[at] ? 1 : 0;
+  }
+  EXPECT_THAT(changed, AllOf(testing::Gt(1000), testing::Lt(photo.pixels.size() / 5)));
+}
+
+TEST(Cli, GoesOnPastBadFiles) {
+  const RunningServer server;
+  const TemporaryFolder folder;
+  WriteBytes(folder.path() / "notes.txt", "no picture");
+  Command detect(server.grpc(),
+                 {"detect", "--json", "--draw", folder.path() / "drawn", folder.path() / "gone.jpg",
+                  folder.path() / "notes.txt", SPOTTER_PHOTO});
+  EXPECT_EQ(detect.Wait(), 1);
+  EXPECT_THAT(detect.err(), AllOf(HasSubstr("gone.jpg: cannot read"), HasSubstr("notes.txt: ")));
+  std::vector<json> lines = detect.JsonLines();
+  ASSERT_EQ(lines.size(), 3);
+  EXPECT_EQ(lines[0]["error"]["code"], "NOT_FOUND");
+  EXPECT_EQ(lines[1]["error"]["code"], "INVALID_ARGUMENT");
+  EXPECT_EQ(lines[2]["detections"][0]["label"], "person");
+  EXPECT_TRUE(fs::exists(folder.path() / "drawn/astronaut.jpg"));
+}
+
+TEST(Cli, PassesItsOptionsOn) {
+  const RunningServer server;
+  Command detect(server.grpc(), {"detect", "--json", "--model", "builtin", "--min-score", "0",
+                                 "--max-overlap-iou", "0.9", "--max-detections", "7", "--label",
+                                 "dog", "--label", "teddy bear", SPOTTER_PHOTO});
+  ASSERT_EQ(detect.Wait(), 0) << detect.err();
+  const json printed = detect.JsonLines().at(0).at("detections");
+
+  v1::DetectRequest request;
+  request.set_encoded(ReadBytes(SPOTTER_PHOTO));
+  request.mutable_options()->set_min_score(0);
+  request.mutable_options()->set_max_overlap_iou(0.9f);
+  request.mutable_options()->add_labels("dog");
+  request.mutable_options()->add_labels("teddy bear");
+  const v1::DetectResponse response = Must(server.client().Detect(request));
+  ASSERT_EQ(printed.size(), 7);
+  for (int index = 0; index < 7; ++index) {
+    const v1::Detection& detection = response.detections().at(index);
+    EXPECT_EQ(printed[index].at("label"), detection.label());
+    EXPECT_NEAR(printed[index].at("score"), detection.score(), 1e-5);
+    EXPECT_NEAR(printed[index].at("box").at("y_max"), detection.box().y_max(), 0.01);
+  }
+
+  Command unknown(server.grpc(), {"detect", "--model", "other", SPOTTER_PHOTO});
+  EXPECT_EQ(unknown.Wait(), 1);
+  EXPECT_THAT(unknown.err(), HasSubstr("unknown model \"other\""));
+}
+
+TEST(Cli, ReportsOrAwaitsAServerThatIsDown) {
+  LoopbackSocket reservation;
+  const std::string address = reservation.ReserveAddress();
+  Command patient(address, {"models", "--wait", "120"});
+  for (const char* wait : {"0", "0.2"}) {
+    Command hasty(address, {"detect", "--wait", wait, SPOTTER_PHOTO});
+    EXPECT_EQ(hasty.Wait(), 3);
+    EXPECT_THAT(hasty.err(), HasSubstr("cannot reach a Spotter server at " + address));
+  }
+  const RunningServer server({"--grpc", address});
+  EXPECT_EQ(patient.Wait(), 0);
+  EXPECT_THAT(patient.out(), AllOf(HasSubstr("builtin: "), HasSubstr("person, ")));
+}
+
+TEST(Cli, RefusesWrongArgumentsBeforeItConnects) {
+  LoopbackSocket reservation;
+  const std::string address = reservation.ReserveAddress();
+  for (const Strings& arguments : std::vector<Strings>{{},
+                                                       {"detect"},
+                                                       {"detect", "a", "--min-score", "nan"},
+                                                       {"detect", "a", "--max-overlap-iou", "45"},
+                                                       {"detect", "a", "--max-detections", "-1"},
+                                                       {"detect", "a", "b", "--draw", "out.png"}}) {
+    EXPECT_EQ(Command(address, arguments).Wait(), 2) << testing::PrintToString(arguments);
+  }
+  Command help(address, {"detect", "--help"});
+  EXPECT_EQ(help.Wait(), 0);
+  EXPECT_THAT(help.out(), HasSubstr("Examples:"));
+}
+
+class CliWithPictures : public WithTestData {};
+
+TEST_F(CliWithPictures, DrawsEveryFormatAtTheSizeThatTheServerSaw) {
+  const RunningServer server;
+  const TemporaryFolder folder;
+  Strings arguments = {"detect", "--json", "--draw", folder.path()};
+  for (const char* kind : {"exif", "jpeg", "png"}) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(DataPath("formats") / kind)) {
+      const fs::path& file = entry.path();
+      // PngSuite's basic files stand for the rest.
+      const bool rare = file.extension() == ".png" && !file.stem().string().starts_with("basi");
+      if (cli::FormatOfName(file) && !rare) arguments.push_back(file);
+    }
+  }
+  Command detect(server.grpc(), arguments);
+  ASSERT_EQ(detect.Wait(), 0) << detect.err();
+  const std::vector<json> lines = detect.JsonLines();
+  EXPECT_GT(lines.size(), 20);
+  for (const json& line : lines) {
+    const cli::Bitmap drawn = Must(cli::DecodeUpright(ReadBytes(line.at("drawn"))));
+    EXPECT_EQ(drawn.width, line.at("image_width")) << line;
+    EXPECT_EQ(drawn.height, line.at("image_height")) << line;
+  }
+}
+
+}  // namespace
+}  // namespace spotter::test
