@@ -18,6 +18,8 @@ set_source_files_properties(${simd_sources} PROPERTIES
 set_property(SOURCE cpu/simd/epilogue.cc APPEND PROPERTY
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 
+add_subdirectory(opencl)
+
 install(TARGETS spotter_kernels EXPORT spotter-targets)
 install(DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spotter
         FILES_MATCHING PATTERN *.h PATTERN simd EXCLUDE PATTERN convolution EXCLUDE)

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "kernels/status.h"
+
+namespace spotter::opencl {
+
+enum class DeviceType {
+  kAny,  // A GPU if there is one.
+  kGpu,
+  kCpu,  // Emulated on the CPU, as by PoCL.
+};
+
+struct DeviceInfo {
+  std::string name;
+  std::string driver_version;
+  bool is_gpu = false;
+  int64_t compute_units = 0;
+  int64_t max_group_size = 0;  // Of a one-dimensional work-group.
+  int64_t local_memory_bytes = 0;
+  int64_t max_buffer_bytes = 0;
+};
+
+// An OpenCL device with its context, one in-order queue and the programs built so far.
+// Copies share all that, and buffers and operators keep it alive. Any thread may use it.
+class Device {
+ public:
+  // Loads the drivers. The error is NotFound if there is none, or none has such a device.
+  static absl::StatusOr<Device> Open(DeviceType type = DeviceType::kAny);
+
+  const DeviceInfo& info() const;
+  int64_t program_count() const;
+
+  // Waits for all queued work.
+  absl::Status Finish() const;
+
+  bool operator==(const Device&) const = default;
+
+ private:
+  friend class Buffer;
+  friend class Kernel;
+  struct State;
+
+  explicit Device(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace spotter::opencl

@@ -1,0 +1,46 @@
+#pragma once
+
+// The OpenCL objects behind Device, Buffer and Kernel. Only their .cc files include this.
+
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include <CL/opencl.hpp>
+
+#include "kernels/opencl/buffer.h"
+#include "kernels/opencl/device.h"
+
+namespace spotter::opencl {
+
+struct Device::State {
+  // Work still queued when a program exits can crash its driver.
+  ~State() {
+    if (queue() != nullptr) queue.finish();
+  }
+
+  DeviceInfo info;
+  cl::Device device;
+  cl::Context context;
+  cl::CommandQueue queue;
+
+  // Held while a kernel's arguments are set and it is queued.
+  std::mutex launch_mutex;
+
+  std::mutex programs_mutex;
+  std::map<std::pair<std::string, std::string>, cl::Program> programs;  // By options and source.
+};
+
+struct Buffer::Memory {
+  Device device;
+  cl::Buffer buffer;
+};
+
+// The result of an OpenCL call, which was made in order to `purpose`.
+absl::Status Check(cl_int code, absl::string_view purpose);
+
+}  // namespace spotter::opencl
