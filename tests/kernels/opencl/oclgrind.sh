@@ -10,14 +10,19 @@ if [ -z "${CI:-}" ] && ! command -v oclgrind > /dev/null; then
   exit 77
 fi
 
-# Oclgrind exits with the program's status whatever it finds, so its log is the verdict.
-log=$(mktemp)
-trap 'rm -f "$log"' EXIT
+# Oclgrind keeps the program's status whatever it finds, and its --log starts anew with each
+# context, so the verdict comes from stderr. It can only track uninitialized values through
+# unoptimized code.
+errors=$(mktemp)
+trap 'rm -f "$errors"' EXIT
 status=0
-# Its check for uninitialized values cannot follow optimized code, which has `freeze` instructions.
 CI=1 RC_PARAMS="seed=1 max_success=12 noshrink=1" \
-  oclgrind --check-api --data-races --uniform-writes --uninitialized --compute-units 4 \
-  --build-options -cl-opt-disable --max-errors 10 --log "$log" "$@" \
-  "$program" --gtest_filter='OpenClSmall.*' || status=$?
-cat "$log"
-[ "$status" -eq 0 ] && [ ! -s "$log" ]
+  oclgrind --check-api --data-races --uniform-writes --uninitialized --max-errors 10 \
+  --build-options -cl-opt-disable --compute-units 4 "$@" \
+  "$program" --gtest_filter='OpenClSmall.*' 2> "$errors" || status=$?
+
+# Any line but RapidCheck's progress is a report.
+if grep -v -e '^Using configuration: ' -e '^OK, passed ' -e '^$' "$errors"; then
+  exit 1
+fi
+exit "$status"
