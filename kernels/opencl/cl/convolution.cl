@@ -27,12 +27,12 @@
 #define CHANNEL_OF(index, pixels, channels) ((index) / (pixels))
 #endif
 
-// The offset of output `pixel`, counted over the whole batch, in channel 0 of a picture.
-uint offset_of(uint pixel, uint area, uint4 strides) {
+// `pixel` is counted over the whole batch.
+uint offset_of(uint pixel, uint channel, uint area, uint4 strides) {
 #ifdef NHWC
-  return pixel * strides.s3;
+  return pixel * strides.s3 + channel;
 #else
-  return pixel / area * strides.s0 + pixel % area;
+  return pixel / area * strides.s0 + channel * area + pixel % area;
 #endif
 }
 
@@ -151,13 +151,11 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(
     if (pixel >= pixels || filter >= filters) continue;
     float value = has_bias ? load(bias, filter) : 0;
     for (uint i = 0; i < SLICES; ++i) value += sum_tile[i * PIXELS * FILTERS + cell];
-    const float added = residual_order == NO_RESIDUAL
-                            ? 0
-                            : load(residual, offset_of(pixel, area, residual_strides) +
-                                                 filter * residual_strides.s1);
+    const uint addend = offset_of(pixel, filter, area, residual_strides);
+    const float added = residual_order == NO_RESIDUAL ? 0 : load(residual, addend);
     if (residual_order == BEFORE_ACTIVATION) value += added;
     value = ACTIVATE(value);
     if (residual_order == AFTER_ACTIVATION) value += added;
-    store(output, offset_of(pixel, area, output_strides) + filter * output_strides.s1, value);
+    store(output, offset_of(pixel, filter, area, output_strides), value);
   }
 }

@@ -43,6 +43,19 @@ Place locate(uint planes, uint channels, uint area, uint chunks, uint chunk_size
   return place;
 }
 
+// A work-item takes its pixels four at a time, to keep more loads in flight.
+uint4 four_from(uint pixel, uint2 team) { return pixel + (uint4)(0, 1, 2, 3) * team.s0; }
+
+// The first of `pixels` is before `end`. Those that are not give `filler`.
+float4 gather(global const ELEMENT* plane, uint4 pixels, uint end, uint stride, float filler) {
+  const uint4 at = pixels * stride;
+  return (float4)(load(plane, at.s0), pixels.s1 < end ? load(plane, at.s1) : filler,
+                  pixels.s2 < end ? load(plane, at.s2) : filler,
+                  pixels.s3 < end ? load(plane, at.s3) : filler);
+}
+
+float sum(float4 x) { return (x.s0 + x.s1) + (x.s2 + x.s3); }
+
 float round_to_half(float value) {
   ushort bits;
   vstore_half_rte(value, 0, (half*)&bits);
@@ -52,7 +65,8 @@ float round_to_half(float value) {
 // Chan, Golub and LeVeque's update. Either side may be empty. The pivot is `a`'s.
 Moments merge(Moments a, Moments b) {
   const float count = a.s0 + b.s0;
-  const float share = b.s0 / fmax(count, 1.0f);
+  // A device's n / n need not be exactly 1.
+  const float share = a.s0 == 0 ? 1 : b.s0 / count;
   const float gap = b.s1 - a.s1;
   const float variance = a.s2 + share * (b.s2 - a.s2 + (1 - share) * gap * gap);
   return (Moments)(count, a.s1 + share * gap, variance, a.s3);
@@ -74,8 +88,9 @@ Moments merge_team(Moments own, uint member, uint2 team, local Moments* exchange
   exchange[item] = keep(own);
   barrier(CLK_LOCAL_MEM_FENCE);
   for (uint step = team.s0 / 2; step > 0; step /= 2) {
-    if (member < step)
+    if (member < step) {
       exchange[item] = keep(merge(exchange[item], exchange[item + step * team.s1]));
+    }
     barrier(CLK_LOCAL_MEM_FENCE);
   }
   return exchange[item - member * team.s1];
@@ -91,19 +106,14 @@ kernel void measure_planes(BUFFER(input), BUFFER(partial), GEOMETRY, local Momen
     input += place.image * input_strides.s0 + place.channel * input_strides.s1;
     const float pivot = load(input, 0);
     moments.s3 = pivot;
-    uint pixel = place.begin;
-    // Four at a time keeps more loads in flight, and divides less often.
-    for (; pixel + 3 * team.s0 < place.end; pixel += 4 * team.s0) {
-      const uint4 at = (pixel + (uint4)(0, 1, 2, 3) * team.s0) * input_strides.s3;
-      const float4 x =
-          (float4)(load(input, at.s0), load(input, at.s1), load(input, at.s2), load(input, at.s3)) -
-          pivot;
-      const float mean = (x.s0 + x.s1 + x.s2 + x.s3) * 0.25f;
-      moments = merge(moments, (Moments)(4, mean, dot(x - mean, x - mean) * 0.25f, pivot));
-    }
-    for (; pixel < place.end; pixel += team.s0) {
-      moments =
-          merge(moments, (Moments)(1, load(input, pixel * input_strides.s3) - pivot, 0, pivot));
+    for (uint pixel = place.begin; pixel < place.end; pixel += 4 * team.s0) {
+      const uint4 pixels = four_from(pixel, team);
+      const float4 x = gather(input, pixels, place.end, input_strides.s3, pivot) - pivot;
+      const float4 inside = select((float4)0.0f, (float4)1.0f, pixels < place.end);
+      const float count = sum(inside);
+      const float mean = sum(x) / count;
+      const float4 centred = (x - mean) * inside;
+      moments = merge(moments, (Moments)(count, mean, sum(centred * centred) / count, pivot));
     }
   }
   moments = merge_team(moments, place.member, team, exchange);
@@ -132,8 +142,14 @@ kernel void normalize_planes(BUFFER(input), BUFFER(partial), BUFFER(output), BUF
   const float scale = scalars.s0 * rsqrt(moments.s2 + epsilon);
   input += place.image * input_strides.s0 + place.channel * input_strides.s1;
   output += place.image * output_strides.s0 + place.channel * output_strides.s1;
-  for (uint pixel = place.begin; pixel < place.end; pixel += team.s0) {
-    const float centred = load(input, pixel * input_strides.s3) - moments.s3 - moments.s1;
-    store(output, pixel * output_strides.s3, ACTIVATE(centred * scale + scalars.s1));
+  for (uint pixel = place.begin; pixel < place.end; pixel += 4 * team.s0) {
+    const uint4 pixels = four_from(pixel, team);
+    const float4 x = gather(input, pixels, place.end, input_strides.s3, 0);
+    const float4 y = (x - moments.s3 - moments.s1) * scale + scalars.s1;
+    const uint4 at = pixels * output_strides.s3;
+    store(output, at.s0, ACTIVATE(y.s0));
+    if (pixels.s1 < place.end) store(output, at.s1, ACTIVATE(y.s1));
+    if (pixels.s2 < place.end) store(output, at.s2, ACTIVATE(y.s2));
+    if (pixels.s3 < place.end) store(output, at.s3, ACTIVATE(y.s3));
   }
 }

@@ -15,6 +15,10 @@
 
 namespace spotter::test {
 
+inline bool IsOclgrind(const opencl::Device& device) {
+  return absl::StrContains(device.info().name, "Oclgrind");
+}
+
 // A copy of a tensor on a device, between margins that are NaN to read and must not be written.
 class DeviceTensor {
  public:
@@ -23,7 +27,7 @@ class DeviceTensor {
     // An odd count of elements, so that no kernel can rely on more alignment than one element's.
     const int64_t before = 67 * SizeOf(desc_.type);
     // Oclgrind sees a read past the end only if the allocation ends there.
-    const int64_t after = absl::StrContains(device.info().name, "Oclgrind") ? 0 : 1024;
+    const int64_t after = IsOclgrind(device) ? 0 : 1024;
     std::vector<uint8_t> bytes(before + ByteSize(desc_) + after, kMargin);
     std::memcpy(&bytes[before], tensor.data(), ByteSize(desc_));
     whole_ = Must(opencl::Buffer::Upload(device, bytes.data(), std::ssize(bytes)));

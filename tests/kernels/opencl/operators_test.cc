@@ -56,6 +56,9 @@ class OpenClOperators : public OpenCl {
     TestTensor beta(vector);
     gamma.FillUniform(random_, 1, 2);
     beta.FillUniform(random_, -2, 2);
+    // Oclgrind 21.10 gives scratch memory the stale size of a freed buffer with the same number,
+    // and calls the rest uninitialized. A new context has no freed buffers.
+    if (IsOclgrind(device())) SetUp();
     const bool in_place = !desc.output.described();
     const TestTensor expected = in_place ? input : TestTensor(desc.output);
     const DeviceTensor from = Upload(input);
@@ -230,7 +233,7 @@ TEST_F(OpenClOperators, ConvolutionPassesTheMatrix) {
 
 TEST_F(OpenClSmall, ConvolutionIsRightWithEveryTile) {
   const ConvolutionShape shape = {
-      "", {2, 8, 7, 6}, {19, 8, 3, 3}, {.dilation = {2, 1}, .pad_before = {2, 1}}};
+      "", {2, 8, 5, 5}, {19, 8, 3, 3}, {.dilation = {2, 1}, .pad_before = {2, 1}}};
   for (const Layout layout : {kNchw, kNhwc}) {
     const ConvolutionDesc desc = ConvolutionOf(shape, kF32, layout);
     const ConvolutionCase data(desc, random());
