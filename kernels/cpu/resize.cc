@@ -44,8 +44,8 @@ absl::Status Resize::Run(Context& context, const void* input, void* output) cons
         std::byte* scratch = buffer.Reserve(plan_->scratch_bytes());
         for (int64_t n = begin / height; n * height < end; ++n) {
           const int64_t first = std::max(begin, n * height);
-          plan_->Run({from[n * input_.height()], from.stride}, first - n * height,
-                     std::min(end - n * height, height), {to[first], to.stride}, scratch);
+          plan_->Run(from.From(n * input_.height()), first - n * height,
+                     std::min(end - n * height, height), to.From(first), scratch);
         }
       });
   return absl::OkStatus();

@@ -56,7 +56,7 @@ void AddTaps(ResizeMode mode, bool grows, const ResizeAxis& axis, int64_t o, con
 }  // namespace
 
 ResizeFilter::ResizeFilter(ResizeMode mode, bool grows, const ResizeAxis& axis) {
-  const int64_t last = CeilDiv(axis.from, axis.reduction) - 1;
+  const int64_t last = axis.stored() - 1;
   bounds.reserve(axis.to + 1);
   taps.reserve(2 * axis.to);
   for (int64_t o = 0; o < axis.to; ++o) {

@@ -14,6 +14,8 @@ struct ResizeAxis {
   // Each stored input stands for this many of `from`. Nearest and area take 1.
   int64_t reduction = 1;
   bool reversed = false;  // The outputs come last to first.
+
+  int64_t stored() const { return CeilDiv(from, reduction); }
 };
 
 // Which inputs make each output along one axis. An output has at least one tap, its taps ascend,

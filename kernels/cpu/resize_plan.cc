@@ -1,6 +1,7 @@
 #include "kernels/cpu/resize_plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <span>
 
@@ -14,10 +15,16 @@ namespace {
 using simd::kRowsAtOnce;
 using simd::WeighedRow;
 
+template <typename T>
+int64_t AlignedBytes(int64_t count) {
+  return RoundUp(count * static_cast<int64_t>(sizeof(T)), Buffer::kAlignment);
+}
+
 // What every method starts from.
 struct Job {
-  Job(const ResizeGeometry& description, Isa isa)
-      : geometry(description), kernels(simd::SelectResize(isa, geometry.type)) {
+  Job(ResizeGeometry description, Isa isa)
+      : geometry(std::move(description)),
+        kernels(simd::SelectResize(isa, geometry.type, geometry.input_pitch == 1)) {
     const bool grows =
         geometry.rows.to > geometry.rows.from || geometry.columns.to > geometry.columns.from;
     rows = ResizeFilter(geometry.mode, grows, geometry.rows);
@@ -31,9 +38,26 @@ struct Job {
     return channels() >= std::max<int64_t>(kernels.lanes, 8) || !dense_output();
   }
   RowLayout input_row() const {
-    const int64_t width = CeilDiv(geometry.columns.from, geometry.columns.reduction);
-    return {(width - 1) * geometry.input_pitch + std::ranges::max(geometry.channels) + 1,
+    return {(geometry.columns.stored() - 1) * geometry.input_pitch +
+                std::ranges::max(geometry.channels) + 1,
             geometry.input_pitch, geometry.channels};
+  }
+
+  // An output row as floats.
+  int64_t float_row_bytes() const { return AlignedBytes<float>(columns.size() * channels()); }
+
+  // Calls make(rows), which writes `count` rows of floats, and turns them into elements. F32 needs
+  // no detour through `scratch`.
+  template <typename Make>
+  void WriteFloats(ResizePlan::Output output, int64_t count, std::byte* scratch,
+                   const Make& make) const {
+    if (geometry.type == DataType::kF32) return make(output);
+    const ResizePlan::Output floats = {scratch, float_row_bytes()};
+    make(floats);
+    for (int64_t i = 0; i < count; ++i) {
+      const WeighedRow row = {floats[i], 1};
+      kernels.blend_from_floats({&row, 1}, columns.size() * channels(), output[i]);
+    }
   }
 
   ResizeGeometry geometry;
@@ -41,11 +65,6 @@ struct Job {
   ResizeFilter rows;
   ResizeFilter columns;
 };
-
-template <typename T>
-int64_t AlignedBytes(int64_t count) {
-  return RoundUp(count * static_cast<int64_t>(sizeof(T)), Buffer::kAlignment);
-}
 
 // Nearest: copies bytes, whatever they stand for.
 class CopyPlan final : public ResizePlan {
@@ -58,6 +77,10 @@ class CopyPlan final : public ResizePlan {
     if (job_.kernels.move_bytes != nullptr && job_.dense_output() && pixel_ <= 2 * kShuffleBytes) {
       const int64_t length = job_.input_row().length * SizeOf(job_.geometry.type);
       moves_ = ByteMoves(job_.columns, length, input_pitch_, pixel_);
+      // A move costs more than copying a pixel of one word.
+      if (std::has_single_bit<uint64_t>(pixel_) && pixel_ <= 4 &&
+          3 * std::ssize(moves_.moves) > 2 * moves_.pixels)
+        moves_ = {};
     }
   }
 
@@ -102,34 +125,100 @@ class CopyPlan final : public ResizePlan {
   ByteMoves moves_;
 };
 
+// Linear or area to exactly half the size, with one channel: a step of a pyramid.
+class HalvePlan final : public ResizePlan {
+ public:
+  static bool Suits(const Job& job) {
+    const auto& [mode, type, rows, columns, channels, input_pitch, output_pitch] = job.geometry;
+    const auto halves = [](const ResizeAxis& axis) {
+      return axis.from == 2 * axis.to && axis.reduction == 1 && !axis.reversed;
+    };
+    return (mode == ResizeMode::kLinear || mode == ResizeMode::kArea) && halves(rows) &&
+           halves(columns) && input_pitch == 1 && output_pitch == 1 &&
+           job.kernels.halve != nullptr && columns.to >= 4 * job.kernels.lanes;
+  }
+
+  explicit HalvePlan(const Job& job) : kernels_(job.kernels), width_(job.columns.size()) {}
+
+  int64_t scratch_bytes() const override { return 0; }
+
+  void Run(Input input, int64_t begin, int64_t end, Output output,
+           std::byte* /*scratch*/) const override {
+    for (int64_t y = begin; y < end; ++y) {
+      kernels_.halve(input[2 * y], input[2 * y + 1], width_, output[y - begin]);
+    }
+  }
+
+ private:
+  simd::ResizeKernels kernels_;
+  int64_t width_;
+};
+
+// For outputs of two input rows that few others share: nothing is worth keeping between passes.
+class FoldPlan final : public ResizePlan {
+ public:
+  static bool Suits(const Job& job) {
+    return job.rows.most_taps == 2 && 2 * job.geometry.rows.stored() >= 3 * job.rows.size();
+  }
+
+  explicit FoldPlan(Job job)
+      : job_(std::move(job)),
+        table_(job_.kernels.elements->kind, job_.columns, job_.input_row(), job_.kernels.lanes) {}
+
+  int64_t scratch_bytes() const override { return kOutputs * job_.float_row_bytes(); }
+
+  void Run(Input input, int64_t begin, int64_t end, Output output,
+           std::byte* scratch) const override {
+    for (int64_t y = begin; y < end; y += kOutputs) {
+      const int64_t count = std::min(kOutputs, end - y);
+      job_.WriteFloats(output.From(y - begin), count, scratch, [&](Output floats) {
+        simd::RowBatch rows = {};
+        for (int64_t i = 0; i < kOutputs; ++i) {
+          const int64_t row = std::min(i, count - 1);
+          const auto taps = job_.rows[y + row];
+          // A lone tap counts as two halves.
+          const float unit = table_.unit * taps.size() / 2;
+          rows.from[2 * i] = {input[taps.front().index], taps.front().weight * unit};
+          rows.from[2 * i + 1] = {input[taps.back().index], taps.back().weight * unit};
+          rows.to[i] = floats[row];
+        }
+        job_.kernels.elements->shuffle_and_fold(table_, rows);
+      });
+    }
+  }
+
+ private:
+  static constexpr int64_t kOutputs = kRowsAtOnce / 2;
+
+  Job job_;
+  WeighedShuffles table_;
+};
+
 // Filters along each input row that is needed, into a ring of floats, then blends the ring's rows.
 class AcrossFirstPlan final : public ResizePlan {
  public:
-  explicit AcrossFirstPlan(Job job) : job_(std::move(job)) {
-    const bool bytes = job_.geometry.type == DataType::kU8 && job_.kernels.shuffle_bytes != nullptr;
-    shuffle_ = bytes ? job_.kernels.shuffle_bytes : job_.kernels.first.shuffle;
-    table_ = (bytes ? WeighedShuffles::OfBytes : WeighedShuffles::OfFloats)(
-        job_.columns, job_.input_row(), job_.kernels.lanes);
-
+  explicit AcrossFirstPlan(Job job)
+      : job_(std::move(job)),
+        table_(job_.kernels.elements->kind, job_.columns, job_.input_row(), job_.kernels.lanes) {
     for (const ResizeFilter::Tap& tap : job_.rows.taps) needed_.push_back(tap.index);
     if (!std::ranges::is_sorted(needed_)) std::ranges::sort(needed_);
     needed_.erase(std::unique(needed_.begin(), needed_.end()), needed_.end());
     for (ResizeFilter::Tap& tap : job_.rows.taps) {
       tap.index = std::ranges::lower_bound(needed_, tap.index) - needed_.begin();
-      if (bytes) tap.weight /= WeighedShuffles::kByteWeightOne;
+      tap.weight *= table_.unit;
     }
     // An output's taps are neighbours in `needed_`, so filling the ring evicts none of them.
     ring_size_ = job_.rows.most_taps + kRowsAtOnce - 1;
   }
 
   int64_t scratch_bytes() const override {
-    return ring_size_ * row_bytes() + AlignedBytes<WeighedRow>(job_.rows.most_taps) +
+    return ring_size_ * job_.float_row_bytes() + AlignedBytes<WeighedRow>(job_.rows.most_taps) +
            AlignedBytes<int32_t>(ring_size_);
   }
 
   void Run(Input input, int64_t begin, int64_t end, Output output,
            std::byte* scratch) const override {
-    const Output ring = {scratch, row_bytes()};
+    const Output ring = {scratch, job_.float_row_bytes()};
     auto* terms = reinterpret_cast<WeighedRow*>(ring[ring_size_]);
     auto* held = reinterpret_cast<int32_t*>(terms + job_.rows.most_taps);
     std::fill_n(held, ring_size_, -1);
@@ -139,58 +228,69 @@ class AcrossFirstPlan final : public ResizePlan {
       for (const auto [position, weight] : job_.rows[y]) {
         const int32_t slot = position % ring_size_;
         if (held[slot] != position) {
-          simd::RowPairs rows;
+          simd::RowBatch rows = {};
           for (int32_t i = 0; i < kRowsAtOnce; ++i) {
             const int32_t next = std::min(position + i, last);
-            rows.from[i] = input[needed_[next]];
+            rows.from[i].row = input[needed_[next]];
             rows.to[i] = ring[next % ring_size_];
             held[next % ring_size_] = next;
           }
-          shuffle_(table_, rows);
+          job_.kernels.elements->shuffle(table_, rows);
         }
         terms[count++] = {ring[slot], weight};
       }
-      job_.kernels.second.blend({terms, count}, table_.outputs, output[y - begin]);
+      job_.kernels.blend_from_floats({terms, count}, table_.outputs, output[y - begin]);
     }
   }
 
  private:
-  int64_t row_bytes() const { return AlignedBytes<float>(table_.outputs); }
-
   Job job_;  // Its row taps count positions in `needed_`.
+  WeighedShuffles table_;
   std::vector<int32_t> needed_;
   int32_t ring_size_;
-  WeighedShuffles table_;
-  decltype(simd::ResizeKernels::shuffle_bytes) shuffle_;
 };
 
 // Blends input rows into a row of floats, then filters along it. It suits any geometry.
 class DownFirstPlan final : public ResizePlan {
  public:
-  explicit DownFirstPlan(Job job)
-      : job_(std::move(job)),
-        length_(job_.input_row().length),
-        padded_(std::max(length_, job_.kernels.lanes)) {
+  static bool IsBest(const Job& job) {
+    // Rounding more fixed-point weights than this could add up to a grey level.
+    constexpr int64_t kMostShuffledTaps = 32;
+    if (job.by_pixel() || !job.kernels.elements || job.input_row().length < kShuffleBytes ||
+        job.columns.most_taps > kMostShuffledTaps) {
+      return true;
+    }
+    // Blending first leaves fewer rows to shuffle, but reads every column, and widens bytes early.
+    const bool shrinks = job.geometry.rows.stored() > job.rows.size();
+    const bool uses_most_columns =
+        2 * std::ssize(job.columns.taps) >= job.geometry.columns.stored();
+    return shrinks && uses_most_columns &&
+           job.rows.most_taps > (job.geometry.type == DataType::kU8 ? 8 : 2);
+  }
+
+  explicit DownFirstPlan(Job job) : job_(std::move(job)), length_(job_.input_row().length) {
     if (job_.by_pixel()) return;
     RowLayout row = job_.input_row();
-    row.length = padded_;
-    table_ = WeighedShuffles::OfFloats(job_.columns, row, job_.kernels.lanes);
+    row.length = std::max(length_, WeighedShuffles::kBlockLanes);  // No lane picks the padding.
+    table_ = WeighedShuffles(job_.kernels.floats.kind, job_.columns, row, job_.kernels.lanes);
   }
 
   int64_t scratch_bytes() const override {
-    return batch() * AlignedBytes<float>(padded_) + AlignedBytes<WeighedRow>(job_.rows.most_taps);
+    return batch() * (AlignedBytes<float>(length_) + job_.float_row_bytes()) +
+           AlignedBytes<WeighedRow>(job_.rows.most_taps);
   }
 
   void Run(Input input, int64_t begin, int64_t end, Output output,
            std::byte* scratch) const override {
-    const Output blended = {scratch, AlignedBytes<float>(padded_)};
+    const Output blended = {scratch + batch() * job_.float_row_bytes(),
+                            AlignedBytes<float>(length_)};
     auto* terms = reinterpret_cast<WeighedRow*>(blended[batch()]);
     for (int64_t y = begin; y < end; y += batch()) {
-      const int64_t height = std::min(batch(), end - y);
-      for (int64_t i = 0; i < height; ++i) {
-        size_t count = 0;
-        for (const auto [row, weight] : job_.rows[y + i]) terms[count++] = {input[row], weight};
-        job_.kernels.first.blend({terms, count}, length_, blended[i]);
+      const int64_t count = std::min(batch(), end - y);
+      for (int64_t i = 0; i < count; ++i) {
+        size_t taps = 0;
+        for (const auto [row, weight] : job_.rows[y + i]) terms[taps++] = {input[row], weight};
+        job_.kernels.blend_to_floats({terms, taps}, length_, blended[i]);
       }
       if (job_.by_pixel()) {
         job_.kernels.blend_pixels(job_.columns, job_.channels(), blended[0],
@@ -198,12 +298,14 @@ class DownFirstPlan final : public ResizePlan {
                                   job_.geometry.output_pitch);
         continue;
       }
-      simd::RowPairs rows;
-      for (int64_t i = 0; i < kRowsAtOnce; ++i) {
-        rows.from[i] = blended[std::min(i, height - 1)];
-        rows.to[i] = output[y - begin + std::min(i, height - 1)];
-      }
-      job_.kernels.second.shuffle(table_, rows);
+      job_.WriteFloats(output.From(y - begin), count, scratch, [&](Output floats) {
+        simd::RowBatch rows = {};
+        for (int64_t i = 0; i < kRowsAtOnce; ++i) {
+          rows.from[i].row = blended[std::min(i, count - 1)];
+          rows.to[i] = floats[std::min(i, count - 1)];
+        }
+        job_.kernels.floats.shuffle(table_, rows);
+      });
     }
   }
 
@@ -212,24 +314,17 @@ class DownFirstPlan final : public ResizePlan {
 
   Job job_;
   int64_t length_;
-  int64_t padded_;
   WeighedShuffles table_;
 };
-
-bool GoesDownFirst(const Job& job) {
-  // Rounding more byte weights than this could add up to a grey level.
-  constexpr int64_t kMostByteTaps = 32;
-  if (job.by_pixel() || job.input_row().length < kShuffleBytes) return true;
-  if (job.columns.most_taps > kMostByteTaps) return true;
-  return job.rows.most_taps > 8;
-}
 
 }  // namespace
 
 std::shared_ptr<const ResizePlan> ResizePlan::For(const ResizeGeometry& geometry, Isa isa) {
   Job job(geometry, isa);
   if (geometry.mode == ResizeMode::kNearest) return std::make_shared<CopyPlan>(std::move(job));
-  if (GoesDownFirst(job)) return std::make_shared<DownFirstPlan>(std::move(job));
+  if (HalvePlan::Suits(job)) return std::make_shared<HalvePlan>(job);
+  if (DownFirstPlan::IsBest(job)) return std::make_shared<DownFirstPlan>(std::move(job));
+  if (FoldPlan::Suits(job)) return std::make_shared<FoldPlan>(std::move(job));
   return std::make_shared<AcrossFirstPlan>(std::move(job));
 }
 

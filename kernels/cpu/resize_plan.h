@@ -29,6 +29,7 @@ struct StridedRows {
   int64_t stride;  // In bytes.
 
   Byte* operator[](int64_t row) const { return first + row * stride; }
+  StridedRows From(int64_t row) const { return {(*this)[row], stride}; }
 };
 
 // Makes any band of a resized picture's rows: the part that Resize and Letterbox share.

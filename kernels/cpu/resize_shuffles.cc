@@ -8,7 +8,10 @@
 namespace spotter::cpu {
 namespace {
 
+using Kind = WeighedShuffles::Kind;
+
 constexpr int64_t kMaxLanes = 16;
+constexpr float kFixedOne = 1 << 14;
 constexpr int32_t kPickZeros = std::bit_cast<int32_t>(0x80808080);
 
 // The taps that one output element still needs.
@@ -30,7 +33,7 @@ class Lane {
 
   // Carries each rounding error into the next weight, so that flat areas keep their value.
   int32_t TakeFixed() {
-    error_ += Take() * WeighedShuffles::kByteWeightOne;
+    error_ += Take() * kFixedOne;
     const auto weight = static_cast<int32_t>(error_ + std::copysign(0.5f, error_));
     error_ -= weight;
     return weight;
@@ -49,62 +52,77 @@ int64_t FirstNeeded(std::span<const Lane> lanes) {
   return first;
 }
 
-// Greedy: each window of `width` elements starts at the first that its `group` of lanes needs.
-// fill(lane, start, pick, weight) takes what it can from the window.
-template <typename Fill>
-WeighedShuffles Compile(const ResizeFilter& filter, const RowLayout& row, int64_t lanes,
-                        int64_t group, int64_t width, const Fill& fill) {
-  WeighedShuffles table = {.outputs = filter.size() * std::ssize(row.channels)};
-  table.lanes.reserve(4 * RoundUp(table.outputs, lanes));
-  int64_t x = 0;
-  size_t channel = 0;
-  while (x < filter.size()) {
-    std::array<Lane, kMaxLanes> storage;
-    const std::span<Lane> pending = std::span(storage).first(lanes);
-    for (int64_t i = 0; i < lanes && x < filter.size(); ++i) {
-      pending[i] = Lane(filter[x], row.pitch, row.channels[channel]);
-      if (++channel == row.channels.size()) channel = 0, ++x;
-    }
-    int32_t& steps = table.steps.emplace_back();
-    for (; FirstNeeded(pending) != Lane::kDone; ++steps) {
-      table.lanes.resize(table.lanes.size() + 2 * lanes);
-      int32_t* picks = &*(table.lanes.end() - 2 * lanes);
-      for (int64_t first = 0; first < lanes; first += group) {
-        const int64_t start =
-            std::min(FirstNeeded(pending.subspan(first, group)), row.length - width);
-        table.windows.push_back(start);
-        for (int64_t i = first; i < first + group; ++i) {
-          fill(pending[i], start, picks[i], picks[lanes + i]);
-        }
+struct Choice {
+  int32_t picks = kPickZeros;
+  int32_t weights = 0;
+};
+
+// Both take what they can from the window that begins at `start`.
+
+Choice TakeBytes(Lane& lane, int64_t start) {
+  Choice choice;
+  for (int shift = 0; shift < 32 && lane.next() < start + kShuffleBytes; shift += 16) {
+    choice.picks ^= (0x80 ^ (lane.next() - start)) << shift;
+    choice.weights |= (lane.TakeFixed() & 0xffff) << shift;
+  }
+  return choice;
+}
+
+Choice TakeFloat(Lane& lane, int64_t start, int64_t width) {
+  if (lane.next() >= start + width) return {};
+  const int32_t picks = 0x03020100 + 0x04040404 * (lane.next() - start);
+  return {picks, std::bit_cast<int32_t>(lane.Take())};
+}
+
+// Greedy: each window starts at the first element that its block still needs.
+void AddStep(Kind kind, std::span<Lane> lanes, int64_t row_length, std::vector<int32_t>& windows,
+             std::vector<int32_t>& words) {
+  const int64_t count = std::ssize(lanes);
+  const int64_t block = std::min(count, WeighedShuffles::kBlockLanes);
+  const int64_t width = kind == Kind::kBytes ? kShuffleBytes : block;
+  const int64_t step_words = (kind == Kind::kFloatPairs ? 4 : 2) * count;
+  words.resize(words.size() + step_words);
+  const std::span<int32_t> step = std::span(words).last(step_words);
+  for (int64_t first = 0; first < count; first += block) {
+    const int64_t start = std::min(FirstNeeded(lanes.subspan(first, block)), row_length - width);
+    windows.push_back(start);
+    for (int64_t i = first; i < first + block; ++i) {
+      for (int64_t at = i; at < step_words; at += 2 * count) {
+        const Choice choice =
+            kind == Kind::kBytes ? TakeBytes(lanes[i], start) : TakeFloat(lanes[i], start, width);
+        step[at] = choice.picks;
+        step[at + count] = choice.weights;
       }
     }
   }
-  return table;
 }
 
 }  // namespace
 
-WeighedShuffles WeighedShuffles::OfFloats(const ResizeFilter& filter, const RowLayout& row,
-                                          int64_t lanes) {
-  return Compile(filter, row, lanes, lanes, lanes,
-                 [lanes](Lane& lane, int64_t start, int32_t& pick, int32_t& weight) {
-                   if (lane.next() >= start + lanes) return;
-                   pick = lane.next() - start;
-                   weight = std::bit_cast<int32_t>(lane.Take());
-                 });
-}
-
-WeighedShuffles WeighedShuffles::OfBytes(const ResizeFilter& filter, const RowLayout& row,
-                                         int64_t lanes) {
-  return Compile(filter, row, lanes, 4, kShuffleBytes,
-                 [](Lane& lane, int64_t start, int32_t& picks, int32_t& weights) {
-                   picks = kPickZeros;
-                   for (const int shift : {0, 16}) {
-                     if (lane.next() >= start + kShuffleBytes) return;
-                     picks ^= (0x80 ^ (lane.next() - start)) << shift;
-                     weights |= (lane.TakeFixed() & 0xffff) << shift;
-                   }
-                 });
+WeighedShuffles::WeighedShuffles(Kind kind, const ResizeFilter& filter, const RowLayout& row,
+                                 int64_t vector_lanes)
+    : outputs(filter.size() * std::ssize(row.channels)),
+      unit(kind == Kind::kBytes ? 1 / kFixedOne : 1) {
+  // With more elements than this from one pixel's taps to the next's, most windows miss the second.
+  const double reach = kind == Kind::kBytes ? kShuffleBytes - row.pitch - 0.5 : 4.5;
+  pixel_blocks = vector_lanes > 1 && row.channels.size() == 3 && row.length > reach * filter.size();
+  std::vector<int32_t> words;
+  words.reserve(4 * RoundUp(outputs, vector_lanes));
+  int64_t x = 0;
+  size_t channel = 0;
+  while (x < filter.size()) {
+    std::array<Lane, kMaxLanes> storage;
+    const std::span<Lane> pending = std::span(storage).first(vector_lanes);
+    for (int64_t i = 0; i < vector_lanes && x < filter.size(); ++i) {
+      if (pixel_blocks && i % kBlockLanes == 3) continue;
+      pending[i] = Lane(filter[x], row.pitch, row.channels[channel]);
+      if (++channel == row.channels.size()) channel = 0, ++x;
+    }
+    for (steps.push_back(0); FirstNeeded(pending) != Lane::kDone; ++steps.back()) {
+      AddStep(kind, pending, row.length, windows, words);
+    }
+  }
+  std::ranges::copy(words, lanes.Reserve<int32_t>(std::ssize(words)));
 }
 
 ByteMoves::ByteMoves(const ResizeFilter& filter, int64_t length, int64_t pitch, int64_t pixel) {

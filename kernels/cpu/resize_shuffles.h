@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/cpu/buffer.h"
 #include "kernels/cpu/resize_filter.h"
 
 namespace spotter::cpu {
@@ -24,20 +25,29 @@ struct RowLayout {
   std::span<const int32_t> channels;  // The offset in a pixel of each output channel.
 };
 
-// Each vector of outputs is the sum of one or more steps. A step loads a window of the row, picks
-// from it for each lane, and weighs what it picked.
+// Each vector of outputs is the sum of one or more steps. A step loads a window of the row for each
+// block of four lanes, picks from it for each lane, and weighs what it picked. A vector of one lane
+// has a window of one element. The row must be as long as a window.
 struct WeighedShuffles {
-  // A vector's inputs in one window, as floats. `row` must have a vector's length.
-  static WeighedShuffles OfFloats(const ResizeFilter& filter, const RowLayout& row, int64_t lanes);
-  // Bytes, with a window for every four lanes. A lane picks two bytes, each widened to 16 bits, and
-  // has two weights in units of 1 / kByteWeightOne. `row` must have a window's length.
-  static WeighedShuffles OfBytes(const ResizeFilter& filter, const RowLayout& row, int64_t lanes);
-  static constexpr int32_t kByteWeightOne = 1 << 14;
+  enum class Kind {
+    kFloats,      // A lane picks a float, or zero, and has one weight.
+    kFloatPairs,  // Twice that from the same windows, for taps that are neighbours in memory.
+    kBytes,       // A lane picks two bytes, widened to 16 bits, and has two fixed-point weights.
+  };
+  static constexpr int64_t kBlockLanes = 4;
 
+  WeighedShuffles() = default;
+  WeighedShuffles(Kind kind, const ResizeFilter& filter, const RowLayout& row,
+                  int64_t vector_lanes);
+
+  // Each block makes one pixel of three channels and wastes a lane, which takes fewer steps when
+  // no window reaches two pixels.
+  bool pixel_blocks = false;
   int64_t outputs = 0;
+  float unit = 1;                // The sums are the outputs divided by this.
   std::vector<int32_t> steps;    // For each vector, how many it has.
   std::vector<int32_t> windows;  // For each step, where its windows start.
-  std::vector<int32_t> lanes;    // For each step, a vector of picks and a vector of weights.
+  Buffer lanes;  // For each step, vectors of 32-bit words: picks, weights, and again for pairs.
 };
 
 // Loads a window, shuffles it and stores all of it. The next move overwrites what was not right.

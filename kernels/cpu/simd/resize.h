@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "kernels/cpu/isa.h"
@@ -14,38 +15,48 @@ namespace spotter::cpu::simd {
 // Rows that follow a table together, which shares the cost of reading it.
 inline constexpr int64_t kRowsAtOnce = 4;
 
-struct RowPairs {
-  std::array<const void*, kRowsAtOnce> from;
-  std::array<void*, kRowsAtOnce> to;
-};
-
 struct WeighedRow {
   const void* row;
   float weight;
 };
 
-// The steps of a resize for one element type. The first pass, whichever axis it runs along, turns
-// elements into floats, and the second turns floats into elements.
+struct RowBatch {
+  std::array<WeighedRow, kRowsAtOnce> from;  // Only a shuffle that folds reads the weights.
+  std::array<void*, kRowsAtOnce> to;
+};
+
+// Filters each row of a batch along its length, into floats.
+struct RowShuffler {
+  using Function = void (*)(const WeighedShuffles& table, const RowBatch& rows);
+
+  WeighedShuffles::Kind kind;
+  Function shuffle;
+  // Also sums each pair of rows, into the first half of the batch's outputs.
+  Function shuffle_and_fold;
+};
+
+// The steps of a resize for one element type. Between two steps, rows are floats.
 struct ResizeKernels {
-  struct Pass {
-    // The weighed sum of rows of `count` elements.
-    void (*blend)(std::span<const WeighedRow> rows, int64_t count, void* to);
-    void (*shuffle)(const WeighedShuffles& table, const RowPairs& rows);
-  };
+  // The weighed sum of rows of `count` elements.
+  using Blend = void (*)(std::span<const WeighedRow> rows, int64_t count, void* to);
 
   int64_t lanes;
-  Pass first;
-  Pass second;
-  // A second pass along a row, with a pixel's channels in the lanes. Pitches are in elements.
+  Blend blend_to_floats;
+  Blend blend_from_floats;
+  RowShuffler floats;
+  std::optional<RowShuffler> elements;  // F16 has none.
+  // Filters a row of floats into elements, with a pixel's channels in the lanes. Pitches are in
+  // elements.
   void (*blend_pixels)(const ResizeFilter& filter, int64_t channels, const void* from,
                        int64_t from_pitch, void* to, int64_t to_pitch);
 
-  // Both are null where there is no byte shuffle.
-  // A first pass that follows WeighedShuffles::OfBytes. Its floats are in the weights' units.
-  void (*shuffle_bytes)(const WeighedShuffles& table, const RowPairs& rows);
+  // The rest are null where vectors have one lane.
+
+  // The means of 2x2 squares of one channel. `count` outputs must be 4 * lanes or more.
+  void (*halve)(const void* upper, const void* lower, int64_t count, void* to);
   void (*move_bytes)(std::span<const ByteMove> moves, const std::byte* from, std::byte* to);
 };
 
-ResizeKernels SelectResize(Isa isa, DataType type);
+ResizeKernels SelectResize(Isa isa, DataType type, bool one_channel);
 
 }  // namespace spotter::cpu::simd
