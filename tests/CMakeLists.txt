@@ -19,6 +19,7 @@ endfunction()
 
 add_subdirectory(kernels)
 add_subdirectory(kernels/opencl)
+add_subdirectory(engine)
 add_subdirectory(engine/image)
 if(SPOTTER_BUILD_SERVICE)
   add_subdirectory(server)

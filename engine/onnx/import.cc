@@ -10,9 +10,8 @@
 namespace spotter {
 namespace {
 
-// Before 7, arithmetic broadcast by other rules. After the newest known, operators may have
-// changed.
-constexpr int64_t kOldestOpset = 7;
+// Later operators may have changed. Old ones differ by attributes, which are refused unless read.
+constexpr int64_t kOldestOpset = 1;
 constexpr int64_t kNewestOpset = 29;
 
 bool IsDefaultDomain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }

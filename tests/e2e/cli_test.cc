@@ -69,7 +69,7 @@ TEST(Cli, PassesItsOptionsOn) {
   const RunningServer server;
   Command detect(server.grpc(), {"detect", "--json", "--model", "builtin", "--min-score", "0",
                                  "--max-overlap-iou", "0.9", "--max-detections", "7", "--label",
-                                 "dog", "--label", "teddy bear", SPOTTER_PHOTO});
+                                 "tie", "--label", "teddy bear", SPOTTER_PHOTO});
   ASSERT_EQ(detect.Wait(), 0) << detect.err();
   const json printed = detect.JsonLines().at(0).at("detections");
 
@@ -77,7 +77,7 @@ TEST(Cli, PassesItsOptionsOn) {
   request.set_encoded(ReadBytes(SPOTTER_PHOTO));
   request.mutable_options()->set_min_score(0);
   request.mutable_options()->set_max_overlap_iou(0.9f);
-  request.mutable_options()->add_labels("dog");
+  request.mutable_options()->add_labels("tie");
   request.mutable_options()->add_labels("teddy bear");
   const v1::DetectResponse response = Must(server.client().Detect(request));
   ASSERT_EQ(printed.size(), 7);

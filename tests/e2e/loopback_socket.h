@@ -7,7 +7,7 @@
 #include <string>
 #include <system_error>
 
-#include "tests/server/await.h"
+#include "tests/support/await.h"
 
 namespace spotter::test {
 

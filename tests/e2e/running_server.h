@@ -8,8 +8,8 @@
 
 #include "clients/cpp/client.h"
 #include "tests/e2e/loopback_socket.h"
-#include "tests/e2e/process.h"
-#include "tests/server/await.h"
+#include "tests/support/await.h"
+#include "tests/support/process.h"
 
 namespace spotter::test {
 

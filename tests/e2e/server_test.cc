@@ -163,9 +163,9 @@ TEST(Server, AppliesEachOption) {
   EXPECT_GT(detect().size(), weak_too);
   options.set_min_score(0);
   options.set_max_detections(3);
-  options.add_labels("dog");
+  options.add_labels("tie");
   EXPECT_THAT(detect(), AllOf(testing::SizeIs(3),
-                              testing::Each(testing::Property(&v1::Detection::label, "dog"))));
+                              testing::Each(testing::Property(&v1::Detection::label, "tie"))));
 }
 
 TEST(Server, SeesTheSamePixelsInEveryRawFormat) {

@@ -8,7 +8,7 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
-#include "tests/server/await.h"
+#include "tests/support/await.h"
 
 namespace spotter::test {
 

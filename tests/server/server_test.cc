@@ -226,7 +226,9 @@ TEST_F(DetectCalls, ThatNeverReadHoldNoPlaceAndExpire) {
   deaf.Send(Request());
   AwaitCounted("OK");
   EXPECT_TRUE(Detect().ok());
-  EXPECT_EQ(deaf.Finish().code(), StatusCode::kCancelled);
+  // A client learns of the end only by reading, which any sooner would let the reply through.
+  std::this_thread::sleep_for(2s);
+  EXPECT_EQ(deaf.Result<v1::DetectResponse>().status().code(), StatusCode::kCancelled);
 }
 
 TEST_F(DetectCalls, ThatAreQueuedAtAStopAreAnswered) {

@@ -1,4 +1,4 @@
-#include "tests/e2e/process.h"
+#include "tests/support/process.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -8,7 +8,7 @@
 #include <csignal>
 #include <string_view>
 
-#include "tests/server/await.h"
+#include "tests/support/await.h"
 
 namespace spotter::test {
 namespace {

@@ -1,0 +1,181 @@
+#include <absl/strings/substitute.h>
+
+#include "engine/runtime/arena.h"
+#include "tests/engine/models.h"
+#include "tests/support/generators.h"
+#include "tests/support/on_each_isa.h"
+#include "tests/support/status.h"
+#include "tests/support/upsample_cases.h"
+
+namespace spotter::test {
+namespace {
+
+TEST(Arena, SharesMemoryOnlyBetweenBlocksWhoseLivesDoNotMeet) {
+  EXPECT_TRUE(rc::check([] {
+    std::vector<ArenaBlock> blocks(Draw(1, 30));
+    for (ArenaBlock& block : blocks) {
+      block = {.bytes = Draw(1, 1000), .first_step = Draw(0, 20)};
+      block.last_step = block.first_step + Draw(0, 5);
+    }
+    const int64_t size = PlaceBlocks(blocks);
+    for (const ArenaBlock& a : blocks) {
+      RC_ASSERT(a.offset % cpu::Buffer::kAlignment == 0 && a.offset + a.bytes <= size);
+      for (const ArenaBlock& b : blocks) {
+        if (&a == &b || a.last_step < b.first_step || b.last_step < a.first_step) continue;
+        RC_ASSERT(a.offset + a.bytes <= b.offset || b.offset + b.bytes <= a.offset);
+      }
+    }
+  }));
+}
+
+// Where each element lies, in row-major order.
+std::vector<int64_t> Offsets(const View& view) {
+  std::vector<int64_t> offsets = {view.offset};
+  for (int64_t axis = 0; axis < view.rank(); ++axis) {
+    for (const int64_t outer : std::exchange(offsets, {})) {
+      for (int64_t i = 0; i < view.shape[axis]; ++i) {
+        offsets.push_back(outer + i * view.strides[axis]);
+      }
+    }
+  }
+  return offsets;
+}
+
+TEST(View, ReshapesWithoutMovingAnElementOrNotAtAll) {
+  EXPECT_TRUE(rc::check([] {
+    View view = {DataType::kF32, {Draw(1, 2), Draw(1, 4), Draw(1, 4), Draw(1, 6)}};
+    view.strides = Draw(0, 1) == 1 ? NhwcStrides(view.shape) : DenseStrides(view.shape);
+    const int64_t axis = Draw(0, 3);
+    view = view.Sliced(axis, 0, Draw(1, view.shape[axis]));
+    Shape shape;
+    for (int64_t rest = view.size(); rest > 1;) {
+      if (const int64_t extent = Draw(1, 6); rest % extent == 0) rest /= shape.emplace_back(extent);
+    }
+    const std::optional<View> reshaped = view.Reshaped(shape);
+    RC_ASSERT(reshaped.has_value() || !view.IsRowMajor());
+    if (reshaped) RC_ASSERT(Offsets(*reshaped) == Offsets(view));
+  }));
+}
+
+// Blocks that keep the shape [N,8,6,6]. $0 is the result, and $1 and $2 are earlier values.
+constexpr const char* kBlocks[] = {
+    "$0 = Conv($1, w1, wb)",
+    "$0 = Conv<pads = [1, 1, 1, 1]>($1, w3)",
+    "$0 = Conv<pads = [2, 2, 2, 2], dilations = [2, 2]>($1, w3, wb)",
+    "$0 = Conv<pads = [1, 1, 1, 1], group = 8>($1, wd)",
+    "$0 = Relu($1)",
+    "$0a = Sigmoid($1) $0 = Mul($1, $0a)",
+    "$0 = Add($1, $2)",
+    "$0 = Identity($1)",
+    "$0 = InstanceNormalization<epsilon = 0.1>($1, wb, wb)",
+    "$0 = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>($1)",
+    "$0a = GlobalAveragePool($1) $0 = Mul($2, $0a)",
+    "$0 = Transpose<perm = [0, 1, 3, 2]>($1)",
+    "$0a = Concat<axis = 1>($1, $2) $0 = Conv($0a, w2)",
+    "$0a = Concat<axis = 1>($1, $2) $0b = Concat<axis = 1>($2, $0a) "
+    "$0c, $0, $0d = Split<axis = 1>($0b)",
+    "$0a, $0b = Split<axis = 1>($1) $0c = Relu($0a) $0 = Concat<axis = 1>($0b, $0c)",
+    "$0a, $0b = Split<axis = 3>($1) $0 = Concat<axis = 3>($0b, $0a)",
+    "$0a = Reshape($1, grouped) $0b = Transpose<perm = [0, 2, 1, 3, 4]>($0a) $0c = Shape($2) "
+    "$0 = Reshape($0b, $0c)",
+    "$0a = Conv<strides = [2, 2]>($1, w1) $0 = Resize($0a, , doubled)",
+};
+
+TEST(Plan, OfARandomGraphEqualsItsNodes) {
+  EXPECT_TRUE(rc::check([] {
+    const int64_t count = Draw(1, 12);
+    std::string nodes;
+    for (int64_t i = 1; i <= count; ++i) {
+      const auto earlier = [&] { return absl::StrCat("v", i - Draw(1, std::min<int64_t>(i, 3))); };
+      absl::SubstituteAndAppend(&nodes, kBlocks[Draw(0, std::ssize(kBlocks) - 1)],
+                                absl::StrCat("v", i), earlier(), earlier());
+      nodes += "\n";
+    }
+    SPOTTER_RC_EXPECT(EqualsItsNodes(absl::Substitute(
+        R"((float[$0,8,6,6] v0, float[8,8,1,1] w1, float[8,16,1,1] w2, float[8,8,3,3] w3,
+            float[8,1,3,3] wd, float[8] wb) => (float v$1, float v$2) {
+          grouped = Constant<value_ints = [0, 2, 4, 6, 6]>()
+          doubled = Constant<value_floats = [1.0, 1.0, 2.0, 2.0]>()
+          $3})",
+        Draw(1, 2), count, Draw(0, count - 1), nodes)));
+  }));
+}
+
+constexpr char kAnySize[] =
+    R"((float[1,4,H,W] x, float[4,4,1,1] w, float[4,8,1,1] w2) => (float y) {
+  a = Conv(x, w)  b = Conv(a, w)  c = Concat<axis = 1>(a, b)  y = Conv(c, w2)
+})";
+
+absl::StatusOr<std::shared_ptr<const Plan>> PlanAt(const Network& network, const Shape& shape) {
+  return network.PlanFor({{DataType::kF32, shape, Layout::kNhwc}});
+}
+
+TEST(Plan, MakesThePartsOfAConcatInPlace) {
+  // Three convolutions, and the output's turn to row-major.
+  EXPECT_EQ(Must(PlanAt(*Must(Compile(kAnySize)), {1, 4, 3, 3}))->step_count(), 4);
+}
+
+TEST(Plan, IsCachedForTheMostRecentShapes) {
+  const auto network = Must(Compile(kAnySize));
+  const auto at = [&](int64_t width) { return Must(PlanAt(*network, {1, 4, 1, width})); };
+  const auto kept = at(1);
+  const auto evicted = at(2);
+  for (size_t i = 1; i < Network::kCachedPlans; ++i) {
+    EXPECT_EQ(at(1), kept);
+    at(2 + static_cast<int64_t>(i));
+  }
+  EXPECT_EQ(at(1), kept);
+  EXPECT_NE(at(2), evicted);
+}
+
+TEST(Plan, IsRefusedForAWrongOrHugeInput) {
+  const auto network = Must(Compile(kAnySize));
+  EXPECT_TRUE(Refused(PlanAt(*network, {1, 3, 2, 2}), "must be F32 [1,4,any,any]"));
+  EXPECT_TRUE(Refused(network->PlanFor({}), "takes 1 inputs"));
+  EXPECT_TRUE(Refused(PlanAt(*network, {1, 4, 8000, 8000}), "past the limit"));
+}
+
+TEST(Plan, IsRefusedForAResizeThatNoKernelMatches) {
+  const auto network = Must(Compile(R"((float[1,4,3,3] x) => (float y) {
+    scales = Constant<value_floats = [1.0, 1.0, 2.0, 2.0]>()
+    y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , scales)
+  })"));
+  EXPECT_TRUE(Refused(PlanAt(*network, {1, 4, 3, 3}), "(Resize): linear with align_corners"));
+}
+
+SPOTTER_ISA_SUITE(OneLayerUpsample);
+
+TEST_P(OneLayerUpsample, IsExactInFiveRounds) {
+  Random random(1);
+  cpu::Buffer arena;
+  std::unique_ptr<Network> network;
+  for (const UpsampleDesc& desc : UpsampleMatrix()) {
+    const auto [height, width] = desc.input.extent();
+    const int64_t channels = desc.input.channels();
+    const std::string graph = absl::Substitute(
+        "(float[1,$0,$1,$2] x) => (float y) { y = Upsample<scales = [1.0, 1.0, $3.0, $4.0]>(x) }",
+        channels, height, width, desc.factor.height, desc.factor.width);
+    for (int round = 0; round < 5; ++round) {
+      network = Must(Compile(graph, /*opset=*/7, isa()));
+      const auto plan = Must(network->PlanFor({desc.input}));
+      TestTensor input(desc.input);
+      const void* const inputs[] = {input.FillUniform(random, -1, 1).data()};
+      const Plan::Memory memory = {inputs, arena.Reserve(plan->arena_bytes())};
+      Must(plan->Run(context(), memory));
+
+      ASSERT_EQ(plan->outputs().at(0).shape, desc.output.shape);
+      const auto* got = static_cast<const float*>(plan->Output(0, memory));
+      for (int64_t c = 0; c < channels; ++c) {
+        for (int64_t y = 0; y < desc.output.height(); ++y) {
+          for (int64_t x = 0; x < desc.output.width(); ++x) {
+            const int64_t pixel = y / desc.factor.height * width + x / desc.factor.width;
+            ASSERT_EQ(*got++, input.Get(pixel * channels + c)) << graph;
+          }
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace spotter::test
