@@ -13,6 +13,11 @@ test_packages=(
   libgmock-dev libgtest-dev libonnx-testdata librapidcheck-dev
   libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind pocl-opencl-icd
 )
+# What the kernels, the engine and their tests link to, for a cross build.
+arm_packages=(
+  libabsl-dev libexif-dev libgmock-dev libhwy-dev libjpeg62-turbo-dev libonnx-dev libpng-dev
+  libprotobuf-dev librapidcheck-dev libstdc++6 ocl-icd-opencl-dev
+)
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
 
 as_root() {

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Checks the format and style of all sources. Run scripts/build.sh --tests first.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/packages.sh
+install_packages "${lint_packages[@]}"
+python3 -m venv build/venv
+build/venv/bin/pip install --quiet --disable-pip-version-check -r scripts/lint-requirements.txt
+
+sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+sources '*.cc' '*.h' '*.cl' | xargs -0 clang-format --dry-run --Werror
+sources '*.sh' .ci/run | xargs -0 shellcheck
+build/venv/bin/ruff check
+build/venv/bin/ruff format --check
+sources '*.py' | xargs -0 build/venv/bin/mypy
+
+# The compile commands are GCC's, and may hold options that Clang has no use for.
+sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet \
+  --extra-arg=-Wno-ignored-optimization-argument 2>&1 | sed '/^[0-9]* warnings\? generated\.$/d'
