@@ -70,6 +70,7 @@ struct TensorDesc {
   int64_t height() const { return shape[2]; }
   int64_t width() const { return shape[3]; }
   Extent extent() const { return {height(), width()}; }
+  int64_t pixels() const { return batch() * height() * width(); }
   int64_t pitch() const { return pixel_stride != 0 ? pixel_stride : channels(); }
 
   bool operator==(const TensorDesc&) const = default;

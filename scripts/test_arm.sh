@@ -29,3 +29,6 @@ for program in kernels_test engine_test; do
   RC_PARAMS=seed=1 qemu-aarch64 -cpu cortex-a72 -L "$sysroot" "build-arm/tests/bin/$program" \
     --gtest_brief=1 --gtest_filter='-ModelTool.*'
 done
+# A Raspberry Pi 5's has the dot product of bytes.
+RC_PARAMS=seed=1 qemu-aarch64 -cpu cortex-a76 -L "$sysroot" build-arm/tests/bin/kernels_test \
+  --gtest_brief=1 --gtest_filter='*Codes*'

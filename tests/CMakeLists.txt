@@ -21,8 +21,15 @@ add_subdirectory(kernels)
 add_subdirectory(kernels/opencl)
 add_subdirectory(engine)
 add_subdirectory(engine/image)
+add_subdirectory(bench)
 if(SPOTTER_BUILD_SERVICE)
   add_subdirectory(server)
   add_subdirectory(clients)
   add_subdirectory(e2e)
+endif()
+
+# A user's program is built without the sanitizers' libraries.
+if(NOT SPOTTER_SANITIZE)
+  add_test(NAME Package.ServesAUsersProject COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh
+           ${PROJECT_BINARY_DIR} -DWITH_CLIENT=${SPOTTER_BUILD_SERVICE})
 endif()

@@ -33,13 +33,14 @@ absl::StatusOr<std::shared_ptr<const Filter>> PackFilter(const ConvolutionDesc& 
   Context context;
   Buffer converted;
   SPOTTER_RETURN_IF_ERROR(copy.Run(context, weights, nullptr, converted.Reserve(ByteSize(native))));
+  if (IsQuantized(native.type)) return PackQuantized(desc, converted.data<uint8_t>(), bias, isa);
   switch (ChooseMethod(desc)) {
     case ConvolutionMethod::kWinograd:
       return PackWinograd(desc, converted.data<float>(), bias, isa);
     case ConvolutionMethod::kDepthwise:
       return PackDepthwise(desc, converted.data<float>(), bias, isa);
     default:
-      return PackGemm(desc, converted.data(), bias, isa);
+      return PackGemm(desc, converted.data<float>(), bias, isa);
   }
 }
 

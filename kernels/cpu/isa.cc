@@ -1,5 +1,11 @@
 #include "kernels/cpu/isa.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
 #include <algorithm>
 
 #include <absl/strings/str_join.h>
@@ -60,6 +66,21 @@ absl::StatusOr<Isa> BestIsaUpTo(absl::string_view name) {
   const auto append = [](std::string* out, Isa isa) { absl::StrAppend(out, ToString(isa)); };
   return Invalid("unknown instruction set \"", name, "\"; this build has ",
                  absl::StrJoin(kBuilt, ", ", append));
+}
+
+bool HasByteDot([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__)
+  if (isa == Isa::kAvx512) return __builtin_cpu_supports("avx512vnni");
+  // Clang 14 has no name for AVX-VNNI.
+  unsigned features = 0;
+  unsigned unused = 0;
+  return isa == Isa::kAvx2 && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 &&
+         (features & bit_AVXVNNI) != 0;
+#elif defined(__aarch64__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
 }
 
 absl::Status CheckSupported(Isa isa) {

@@ -21,6 +21,9 @@ Isa BestIsa();
 // The fastest that this CPU runs, going no further than the one named. Empty sets no limit.
 absl::StatusOr<Isa> BestIsaUpTo(absl::string_view name);
 
+// Whether this CPU adds a four-way dot product of bytes to `isa`: VNNI, or Arm's sdot.
+bool HasByteDot(Isa isa);
+
 // An error unless this CPU runs `isa`.
 absl::Status CheckSupported(Isa isa);
 

@@ -134,12 +134,14 @@ TEST_P(ConvolutionTest, WinogradHoldsItsAccuracyWithManyChannels) {
 TEST_P(ConvolutionTest, CodesEqualReferenceAtAnyScale) {
   EXPECT_TRUE(rc::check([&] {
     const ConvolutionShape shape =
-        DrawShape(Draw(1, 3), Draw(1, 9), Draw(1, 40), DrawExtent(1, 3), DrawWindow());
+        DrawShape(Draw(1, 3), Draw(1, 12), Draw(1, 70), DrawExtent(1, 3), DrawWindow());
     ConvolutionDesc desc = ConvolutionOf(shape, kQAsymm8, *rc::gen::element(kNhwc, kNchw));
     desc.rounding = *rc::gen::element(Rounding::kFixedPoint, Rounding::kOnceToEven);
     for (TensorDesc* tensor : {&desc.input, &desc.weights, &desc.output}) {
       tensor->quantization = {1, static_cast<int32_t>(Draw(0, 255))};
     }
+    // Weights within a signed byte of their zero take another path.
+    if (Draw(0, 1) == 1) desc.weights.quantization.zero = 128;
     // Powers of two make ties common.
     desc.output.quantization.scale =
         std::ldexp(*rc::gen::element(1.0f, 1.37f), static_cast<int>(Draw(-18, 24)));

@@ -43,8 +43,10 @@ class Filter {
   Buffer bias_;
 };
 
-// `weights` is [K, kh, kw, C / groups]: floats, or codes for QASYMM8.
-std::shared_ptr<const Filter> PackGemm(const ConvolutionDesc& desc, const void* weights,
+// `weights` is [K, kh, kw, C / groups].
+std::shared_ptr<const Filter> PackQuantized(const ConvolutionDesc& desc, const uint8_t* weights,
+                                            const void* bias, Isa isa);
+std::shared_ptr<const Filter> PackGemm(const ConvolutionDesc& desc, const float* weights,
                                        const void* bias, Isa isa);
 std::shared_ptr<const Filter> PackWinograd(const ConvolutionDesc& desc, const float* weights,
                                            const void* bias, Isa isa);

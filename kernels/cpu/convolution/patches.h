@@ -12,7 +12,7 @@ struct InputWords {
   const simd::Word* data;
   int64_t pitch;
   int64_t length;
-  const simd::Word* zeros;  // `length` of them, which stand for any pixel of the padding.
+  const simd::Word* padding;  // `length` equal words, which stand for any pixel outside.
 };
 
 // Describes the patches of consecutive output pixels as tiles for the matrix product.
@@ -108,11 +108,11 @@ class PatchWalker {
           const int64_t x = corners[r].left + j * window_.dilation.width;
           const bool real = y >= 0 && y < size_.height && x >= 0 && x < size_.width;
           segment.rows[r] =
-              real ? input_.data + (corners[r].offset + TapOffset(i, j)) : input_.zeros;
+              real ? input_.data + (corners[r].offset + TapOffset(i, j)) : input_.padding;
           any |= real;
         }
-        // A tap that is padding for the whole tile is dropped: common with large dilations.
-        if (any) ++count;
+        // A tap that is zeros for the whole tile is dropped: common with large dilations.
+        if (any || *input_.padding != 0) ++count;
       }
     }
     return {rows, count, segments, input_.length};

@@ -43,7 +43,7 @@ class WinogradFilter : public Filter {
         filters_(desc.weights.shape[0]),
         m_(channels_ * filters_ <= kMaxPairsForLargeCells ? 4 : 2),
         positions_((m_ + 2) * (m_ + 2)),
-        gemm_(simd::SelectGemm(isa, DataType::kF32)),
+        gemm_(simd::SelectGemm(isa, simd::Packing::kFloat)),
         transforms_(simd::SelectWinograd(isa, static_cast<int>(m_))),
         finish_(simd::SelectFinish(isa, DataType::kF32)),
         zeros_(channels_) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "kernels/cpu/simd/targets.h"
 
@@ -9,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/gemm.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/vector-inl.h"
+#include "kernels/cpu/simd/byte_dot-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
@@ -36,10 +37,22 @@ struct FloatArithmetic {
   static HWY_INLINE void Save(Sum sum, Word* to) { Store(sum, reinterpret_cast<float*>(to)); }
 };
 
-// Codes less their zero need nine bits, so they are multiplied as int16, which is exact.
-struct PairArithmetic {
-  static constexpr int kMaxVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
+struct IntegerOperands {
   using Operand = Ints;
+
+  static HWY_INLINE Operand Weights(const Word* from) {
+    return hn::LoadU(kInts, reinterpret_cast<const int32_t*>(from));
+  }
+  static HWY_INLINE Operand Broadcast(const Word* from) {
+    int32_t word;
+    std::memcpy(&word, static_cast<const void*>(from), sizeof word);  // It may be misaligned.
+    return hn::Set(kInts, word);
+  }
+};
+
+// Any codes less their zero fit an int16, in which they are multiplied exactly.
+struct PairArithmetic : IntegerOperands {
+  static constexpr int kMaxVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
   // x86 adds each pair into `low`. NEON keeps the products apart until the end.
   struct Sum {
     Ints low;
@@ -47,14 +60,6 @@ struct PairArithmetic {
   };
 
   static HWY_INLINE Sum Zero() { return {hn::Zero(kInts), hn::Zero(kInts)}; }
-  static HWY_INLINE Operand Weights(const Word* from) {
-    return hn::LoadU(kInts, reinterpret_cast<const int32_t*>(from));
-  }
-  static HWY_INLINE Operand Broadcast(const Word* from) {
-    int32_t pair;
-    std::memcpy(&pair, from, sizeof pair);
-    return hn::Set(kInts, pair);
-  }
   static HWY_INLINE void Add(Operand a, Operand b, Sum& sum) {
 #if HWY_TARGET == HWY_SCALAR
     const int32_t x = hn::GetLane(a);
@@ -72,6 +77,21 @@ struct PairArithmetic {
                reinterpret_cast<int32_t*>(to));
   }
 };
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
+struct QuadArithmetic : IntegerOperands {
+  static constexpr int kMaxVectors = FloatArithmetic::kMaxVectors;
+  using Sum = Ints;
+
+  static HWY_INLINE Sum Zero() { return hn::Zero(kInts); }
+  static HWY_INLINE void Add(Operand a, Operand b, Sum& sum) { AddByteDot(a, b, sum); }
+  static HWY_INLINE void Save(Sum sum, Word* to) {
+    hn::StoreU(sum, kInts, reinterpret_cast<int32_t*>(to));
+  }
+};
+#else
+using QuadArithmetic = PairArithmetic;  // Never chosen: these targets have no byte dot.
+#endif
 
 // The innermost loop of every dense convolution.
 template <typename Arithmetic, int kRows, int kVectors>
@@ -138,13 +158,32 @@ void Multiply(const GemmJob& job) {
 
 template <typename Arithmetic>
 constexpr GemmKernel kKernel = {Multiply<Arithmetic>, kLanes, kLanes* Arithmetic::kMaxVectors};
-constexpr GemmKernel kFloatKernel = kKernel<FloatArithmetic>;
-constexpr GemmKernel kPairKernel = kKernel<PairArithmetic>;
+
+GemmKernel KernelFor(Packing packing) {
+  return packing == Packing::kFloat  ? kKernel<FloatArithmetic>
+         : packing == Packing::kPair ? kKernel<PairArithmetic>
+                                     : kKernel<QuadArithmetic>;
+}
 
 // The compiler vectorizes this for each target.
-void Widen(const uint8_t* HWY_RESTRICT from, int64_t count, int16_t zero,
-           int16_t* HWY_RESTRICT to) {
-  for (int64_t i = 0; i < count; ++i) to[i] = static_cast<int16_t>(from[i] - zero);
+template <typename Value>
+void Recode(RecodeJob job) {
+  constexpr int64_t kPerWord = sizeof(Word) / sizeof(Value);
+  if (job.columns == job.codes_pitch && job.columns == job.words_pitch * kPerWord) {
+    job.columns *= std::exchange(job.rows, 1);
+  }
+  const int64_t whole = job.columns / kPerWord;
+  for (int64_t row = 0; row < job.rows; ++row) {
+    const uint8_t* HWY_RESTRICT from = job.codes + row * job.codes_pitch;
+    auto* HWY_RESTRICT to = reinterpret_cast<std::byte*>(job.words + row * job.words_pitch);
+    const auto convert = [&](int64_t i) SPOTTER_LAMBDA {
+      const auto value = static_cast<Value>(i < job.columns ? from[i] - job.zero : 0);
+      std::memcpy(to + i * sizeof value, &value, sizeof value);
+    };
+    for (int64_t i = 0; i < std::min(whole * kPerWord, job.columns); ++i) convert(i);
+    if (job.columns == whole * kPerWord) continue;
+    for (int64_t i = 0; i < kPerWord; ++i) convert(whole * kPerWord + i);
+  }
 }
 
 }  // namespace
@@ -154,11 +193,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace spotter::cpu::simd {
 
-GemmKernel SelectGemm(Isa isa, DataType type) {
-  return IsQuantized(type) ? SPOTTER_FOR_ISA(isa, kPairKernel) : SPOTTER_FOR_ISA(isa, kFloatKernel);
-}
+GemmKernel SelectGemm(Isa isa, Packing packing) { return SPOTTER_FOR_ISA(isa, KernelFor)(packing); }
 
-WidenFn SelectWiden(Isa isa) { return SPOTTER_FOR_ISA(isa, Widen); }
+RecodeFn SelectRecode(Isa isa, Packing packing) {
+  return packing == Packing::kPair ? SPOTTER_FOR_ISA(isa, Recode<int16_t>)
+                                   : SPOTTER_FOR_ISA(isa, Recode<uint8_t>);
+}
 
 }  // namespace spotter::cpu::simd
 #endif

@@ -8,8 +8,22 @@
 
 namespace spotter::cpu::simd {
 
-// What one lane multiplies in one step: a float, or a pair of int16. Sums are a float or an int32.
+// What one lane multiplies in one step. Sums are a float or an int32.
 using Word = uint32_t;
+
+// A word holds this many values: a float, two int16, or four bytes. kQuad needs HasByteDot.
+enum class Packing { kFloat = 1, kPair = 2, kQuad = 4 };
+
+constexpr int64_t WordsFor(int64_t values, Packing packing) {
+  return CeilDiv(values, static_cast<int64_t>(packing));
+}
+
+// What kQuad takes off an input code: x86 multiplies unsigned inputs, and Arm signed ones.
+#if defined(__aarch64__)
+inline constexpr int32_t kQuadInputZero = 128;
+#else
+inline constexpr int32_t kQuadInputZero = 0;
+#endif
 
 // Pixels whose sums stay in registers together.
 inline constexpr int kTileRows = 6;
@@ -46,11 +60,19 @@ struct GemmKernel {
   int64_t panel_width;
 };
 
-// For F32 or QASYMM8.
-GemmKernel SelectGemm(Isa isa, DataType type);
+GemmKernel SelectGemm(Isa isa, Packing packing);
 
-// to[i] = from[i] - zero
-using WidenFn = void (*)(const uint8_t* from, int64_t count, int16_t zero, int16_t* to);
-WidenFn SelectWiden(Isa isa);
+// Turns rows of codes, less their zero, into words. The rest of a row's last word is zero.
+struct RecodeJob {
+  const uint8_t* codes;
+  int64_t codes_pitch;
+  int64_t rows;
+  int64_t columns;
+  int32_t zero;
+  Word* words;
+  int64_t words_pitch;
+};
+using RecodeFn = void (*)(RecodeJob job);
+RecodeFn SelectRecode(Isa isa, Packing packing);
 
 }  // namespace spotter::cpu::simd
