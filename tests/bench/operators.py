@@ -143,7 +143,13 @@ def convolution(kernels: Kernels, name: str, kind: str) -> Row:
     peak = partial(kernels.multiply_at_ceiling, kind == "u8")
     if peak() == 0:
         return Row(kernel, timers)
-    share = result.size * weights[0].size / peak()
+    inside = [
+        sum(0 <= o * s - p + i * d < size for o in range(outputs) for i in range(k))
+        for size, outputs, k, s, p, d in zip(
+            (height, width), result.shape[1:3], taps, stride, pad, dilation, strict=True
+        )
+    ]
+    share = math.prod(inside) * channels * filters / peak()  # Padding takes no work.
     return Row(kernel, timers, lambda seconds: share * peers.timer_of(peak)(seconds))
 
 

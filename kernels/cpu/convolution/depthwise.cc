@@ -3,6 +3,7 @@
 #include "kernels/cpu/simd/depthwise.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/cpu/convolution/filter.h"
 
@@ -35,13 +36,15 @@ class DepthwiseFilter : public Filter {
     const int64_t run_pixels = RoundUp(CeilDiv(kRunFloats, pitch_), simd::kStripPixels);
     const auto convolve_rows = [&](int64_t begin, int64_t end, Buffer& scratch) {
       auto* sums = scratch.Reserve<float>(run_pixels * pitch_);
+      int64_t places[RoundUp(kRunFloats / simd::kMaxLanes, simd::kStripPixels)];
       for (int64_t row = begin; row < end; ++row) {
         const float* picture =
             static_cast<const float*>(buffers.input) + row / size.height * picture_size;
         for (int64_t x = 0; x < size.width; x += run_pixels) {
           const int64_t pixels = std::min(run_pixels, size.width - x);
           sum_(desc, {picture, weights_.data<float>(), sums, pitch_, row % size.height, x, pixels});
-          finish_(epilogue, {sums, pitch_, row * size.width + x, pixels, 0, desc.groups});
+          std::iota(places, places + pixels, row * size.width + x);
+          finish_(epilogue, {sums, pitch_, std::span(places, pixels), 0, desc.groups});
         }
       }
     };

@@ -4,10 +4,9 @@
 
 namespace spotter::cpu {
 
-ProductTasks::ProductTasks(int64_t rows, int64_t max_block_rows, int64_t columns,
+ProductTasks::ProductTasks(int64_t tiles, int64_t max_block_tiles, int64_t columns,
                            int64_t panel_width, int threads)
-    : tiles_{rows, CeilDiv(rows, simd::kTileRows)},
-      blocks_{tiles_.parts(), CeilDiv(tiles_.parts(), max_block_rows / simd::kTileRows)},
+    : blocks_{tiles, CeilDiv(tiles, max_block_tiles)},
       panels_{CeilDiv(columns, panel_width), 1},
       columns_(columns),
       panel_width_(panel_width) {
@@ -15,16 +14,15 @@ ProductTasks::ProductTasks(int64_t rows, int64_t max_block_rows, int64_t columns
     panels_ = {panels_.count(), std::min(panels_.count(), threads / blocks_.parts())};
   } else {
     // Equal tasks in a multiple of the threads end together.
-    blocks_ = {tiles_.parts(), std::min(RoundUp(blocks_.parts(), threads), tiles_.parts())};
+    blocks_ = {tiles, std::min(RoundUp(blocks_.parts(), threads), tiles)};
   }
 }
 
 ProductTasks::Task ProductTasks::operator[](int64_t index) const {
   const int64_t block = index / panels_.parts();
   const int64_t range = index % panels_.parts();
-  const int64_t first_row = tiles_.begin(blocks_.begin(block));
-  return {.first_row = first_row,
-          .tiles = {tiles_.begin(blocks_.begin(block + 1)) - first_row, blocks_.size(block)},
+  return {.first_tile = blocks_.begin(block),
+          .tiles = blocks_.size(block),
           .first_column = panels_.begin(range) * panel_width_,
           .end_column = std::min(panels_.begin(range + 1) * panel_width_, columns_)};
 }

@@ -26,25 +26,32 @@ class EvenSplit {
   int64_t longer_;  // How many parts have one more.
 };
 
-// Cuts a product of rows x columns into tasks: blocks of rows, and ranges of columns too when the
-// blocks alone would leave threads idle.
+inline EvenSplit SplitIntoTiles(int64_t rows) { return {rows, CeilDiv(rows, simd::kTileRows)}; }
+
+// A block's sums are finished together, in whole panels of up to this many columns.
+inline constexpr int64_t kMaxBlockColumns = 64;
+inline int64_t BlockColumns(const simd::GemmKernel& kernel) {
+  return kMaxBlockColumns / kernel.panel_width * kernel.panel_width;
+}
+
+// Cuts a product into tasks: blocks of tiles, and ranges of columns too when the blocks alone would
+// leave threads idle.
 class ProductTasks {
  public:
   struct Task {
-    int64_t first_row;
-    EvenSplit tiles;  // Of the task's rows.
+    int64_t first_tile;
+    int64_t tiles;
     int64_t first_column;
     int64_t end_column;
   };
 
-  ProductTasks(int64_t rows, int64_t max_block_rows, int64_t columns, int64_t panel_width,
+  ProductTasks(int64_t tiles, int64_t max_block_tiles, int64_t columns, int64_t panel_width,
                int threads);
 
   int64_t count() const { return blocks_.parts() * panels_.parts(); }
   Task operator[](int64_t index) const;
 
  private:
-  EvenSplit tiles_;   // Rows into tiles.
   EvenSplit blocks_;  // Tiles into blocks.
   EvenSplit panels_;  // Panels into ranges.
   int64_t columns_;

@@ -12,22 +12,28 @@ namespace spotter::cpu {
 // Convolution as a matrix product: each output pixel's patch times the filters.
 class PatchProduct {
  public:
+  struct Job {
+    const Patches& patches;
+    const void* input;
+    const simd::Epilogue& epilogue;
+    int64_t bias_pitch = 0;  // Not 0 if each region has a bias of its own.
+  };
+
   // `weights` is [K, kh, kw, tap_words()].
   PatchProduct(const ConvolutionDesc& desc, const void* weights, simd::Packing packing, Isa isa);
 
   // For one group's channels of one pixel.
   int64_t tap_words() const { return tap_words_; }
 
-  void Run(Context& context, const ConvolutionDesc& desc, const InputWords& input,
-           const simd::Epilogue& epilogue) const;
+  void Run(Context& context, const Job& job) const;
 
  private:
   int64_t depth() const { return taps_ * tap_words_; }
-  void RunTask(const ConvolutionDesc& desc, InputWords input, const simd::Epilogue& epilogue,
-               const ProductTasks::Task& task, int64_t group, Buffer& scratch) const;
+  void RunTask(const Job& job, const ProductTasks::Task& task, int64_t group) const;
 
   simd::GemmKernel kernel_;
   simd::FinishFn finish_;
+  int64_t groups_;
   int64_t taps_;
   int64_t tap_words_;
   int64_t columns_;     // Per group.

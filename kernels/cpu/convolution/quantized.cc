@@ -1,5 +1,5 @@
 // QASYMM8 convolution as a matrix product. Weights lose their zero when they are packed. Inputs
-// keep theirs, and the bias makes up for it: sum (x - zero) w = sum x w - zero * sum w.
+// may keep theirs, and the bias makes up for it: sum (x - zero) w = sum x w - zero * sum w.
 
 #include <algorithm>
 #include <vector>
@@ -22,13 +22,55 @@ Packing ChoosePacking(const TensorDesc& weights, const uint8_t* codes, Isa isa) 
 
 // Each tap's channels are padded to whole words with zeros, which cancel whatever they meet.
 std::vector<Word> WeightWords(const TensorDesc& weights, const uint8_t* codes, Packing packing) {
+  const auto per_word = static_cast<int>(packing);
+  const int bits = 32 / per_word;
   const int64_t pitch = simd::WordsFor(weights.channels(), packing);
   std::vector<Word> words(weights.pixels() * pitch);
-  simd::SelectRecode(BestIsa(),
-                     packing)({codes, weights.channels(), weights.pixels(), weights.channels(),
-                               weights.quantization.zero, words.data(), pitch});
+  for (int64_t tap = 0; tap < weights.pixels(); ++tap) {
+    for (int c = 0; c < weights.channels(); ++c) {
+      const Word value = (*codes++ - weights.quantization.zero) & ((1 << bits) - 1);
+      words[tap * pitch + c / per_word] |= value << (c % per_word * bits);
+    }
+  }
   return words;
 }
+
+// Each filter's sum of weights over any rectangle of taps, from a summed-area table. Sums are
+// unsigned and may wrap, since only a convolution's whole sum is known to fit.
+class WeightSums {
+ public:
+  WeightSums(const TensorDesc& weights, const uint8_t* codes)
+      : filters_(weights.shape[0]),
+        columns_(weights.width() + 1),
+        table_((weights.height() + 1) * columns_ * filters_) {
+    for (int64_t k = 0; k < filters_; ++k) {
+      for (int64_t i = 1; i <= weights.height(); ++i) {
+        Word row = 0;
+        for (int64_t j = 1; j < columns_; ++j) {
+          for (int64_t c = 0; c < weights.channels(); ++c) {
+            row += *codes++ - weights.quantization.zero;
+          }
+          table_[At(i, j) + k] = table_[At(i - 1, j) + k] + row;
+        }
+      }
+    }
+  }
+
+  Word Of(int64_t k, const Patches::Region& region) const {
+    const auto left_of = [&](int64_t j) {
+      return table_[At(region.y.first_tap + region.y.taps, j) + k] -
+             table_[At(region.y.first_tap, j) + k];
+    };
+    return left_of(region.x.first_tap + region.x.taps) - left_of(region.x.first_tap);
+  }
+
+ private:
+  int64_t At(int64_t i, int64_t j) const { return (i * columns_ + j) * filters_; }
+
+  int64_t filters_;
+  int64_t columns_;
+  std::vector<Word> table_;
+};
 
 class QuantizedFilter : public Filter {
  public:
@@ -37,50 +79,43 @@ class QuantizedFilter : public Filter {
         packing_(ChoosePacking(desc.weights, weights, isa)),
         recode_(simd::SelectRecode(isa, packing_)),
         product_(desc, WeightWords(desc.weights, weights, packing_).data(), packing_, isa),
-        weight_sums_(desc.weights.shape[0] + simd::kMaxLanes) {
-    const int64_t depth = ElementCount(desc.weights.shape) / desc.weights.shape[0];
-    for (int64_t k = 0; k < desc.weights.shape[0]; ++k) {
-      for (const uint8_t code : std::span(weights + k * depth, depth)) {
-        weight_sums_[k] += code - desc.weights.quantization.zero;
-      }
-    }
-  }
+        weight_sums_(desc.weights, weights) {}
 
   int64_t WorkspaceBytes(const ConvolutionDesc& desc) const override {
-    const int64_t copy = ReadsInPlace(desc) ? 0 : desc.input.pixels() * desc.groups;
-    return int64_t{sizeof(Word)} * (std::ssize(weight_sums_) + (1 + copy) * product_.tap_words());
+    if (ReadsInPlace(desc)) return 0;
+    return desc.input.pixels() * desc.groups * product_.tap_words() * int64_t{sizeof(Word)};
   }
 
   void Convolve(Context& context, const ConvolutionDesc& desc,
                 const Buffers& buffers) const override {
-    const int64_t tap_words = product_.tap_words();
-    auto* bias = static_cast<Word*>(buffers.workspace);
-    Word* padding = bias + weight_sums_.size();
-    Word* copy = padding + tap_words;
-
-    // Where the input is copied anyway, it can lose its zero too.
+    // Pairs have room to lose their zero in the copy.
     const int32_t taken =
         packing_ == Packing::kPair ? desc.input.quantization.zero : simd::kQuadInputZero;
-    const int32_t zero = desc.input.quantization.zero - taken;
-    simd::Epilogue epilogue = EpilogueFor(desc, buffers);
-    // Unsigned, since only the whole sum is known to fit.
-    for (size_t k = 0; k < weight_sums_.size(); ++k) {
-      bias[k] = static_cast<const Word*>(epilogue.bias)[k] - Word(zero) * Word(weight_sums_[k]);
-    }
-    epilogue.bias = bias;
-    std::fill_n(padding, tap_words, 0x01010101U * static_cast<uint8_t>(zero));
-
-    InputWords input = {copy, desc.groups * tap_words, tap_words, padding};
-    if (ReadsInPlace(desc)) {
-      input.data = static_cast<const Word*>(buffers.input);
-      input.pitch = desc.input.pitch() / 4;
-    } else {
+    const bool in_place = ReadsInPlace(desc);
+    if (!in_place) {
       context.ParallelRanges(desc.input.pixels(), desc.input.channels(),
                              [&](int64_t begin, int64_t end, Buffer& /*scratch*/) {
-                               Recode(desc, buffers.input, taken, begin, end, copy);
+                               Recode(desc, buffers, taken, begin, end);
                              });
     }
-    product_.Run(context, desc, input, epilogue);
+    const Patches patches(desc,
+                          in_place ? desc.input.pitch() / 4 : desc.groups * product_.tap_words(),
+                          product_.tap_words());
+
+    simd::Epilogue epilogue = EpilogueFor(desc, buffers);
+    const Word zero = desc.input.quantization.zero - taken;
+    const int64_t filters = desc.weights.shape[0];
+    std::vector<Word> biases;
+    if (zero != 0) {
+      biases.resize(patches.regions().size() * filters + simd::kMaxLanes);
+      const auto* bias = static_cast<const Word*>(std::exchange(epilogue.bias, biases.data()));
+      Word* to = biases.data();
+      for (const Patches::Region& region : patches.regions()) {
+        for (int64_t k = 0; k < filters; ++k) *to++ = bias[k] - zero * weight_sums_.Of(k, region);
+      }
+    }
+    product_.Run(context, {patches, in_place ? buffers.input : buffers.workspace, epilogue,
+                           zero != 0 ? filters : 0});
   }
 
  private:
@@ -89,22 +124,23 @@ class QuantizedFilter : public Filter {
            desc.weights.channels() % 4 == 0 && desc.input.pitch() % 4 == 0;
   }
 
-  void Recode(const ConvolutionDesc& desc, const void* codes, int32_t zero, int64_t begin,
-              int64_t end, Word* words) const {
+  void Recode(const ConvolutionDesc& desc, const Buffers& buffers, int32_t zero, int64_t begin,
+              int64_t end) const {
     const int64_t channels = desc.weights.channels();
     const int64_t pitch = desc.input.pitch();
-    const int64_t tap_words = product_.tap_words();
+    const int64_t words = product_.tap_words();
     for (int64_t group = 0; group < desc.groups; ++group) {
-      recode_({static_cast<const uint8_t*>(codes) + begin * pitch + group * channels, pitch,
-               end - begin, channels, zero, words + (begin * desc.groups + group) * tap_words,
-               desc.groups * tap_words});
+      recode_({static_cast<const uint8_t*>(buffers.input) + begin * pitch + group * channels, pitch,
+               end - begin, channels, zero,
+               static_cast<Word*>(buffers.workspace) + (begin * desc.groups + group) * words,
+               desc.groups * words});
     }
   }
 
   Packing packing_;
   simd::RecodeFn recode_;
   PatchProduct product_;
-  std::vector<int32_t> weight_sums_;  // Padded as the bias is.
+  WeightSums weight_sums_;
 };
 
 }  // namespace

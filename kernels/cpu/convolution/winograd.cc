@@ -17,6 +17,7 @@ using simd::kTileRows;
 using simd::Word;
 
 constexpr int64_t kMaxPositions = 36;
+constexpr int64_t kMaxCellPixels = 16;
 // m = 4 stores four times the weights. Layers with more channel pairs than this work on small
 // maps, where fetching those weights takes as long as the multiplications saved.
 constexpr int64_t kMaxPairsForLargeCells = int64_t{128} * 128;
@@ -26,11 +27,11 @@ constexpr int64_t kMaxPairsForLargeCells = int64_t{128} * 128;
 constexpr int64_t kBlockFloats = 49152;
 constexpr int64_t kMinBlockCells = 30;
 constexpr int64_t kMaxBlockCells = 60;
-constexpr int64_t kBlockColumns = 64;
 
 // The output pixels of one cell that lie inside the picture.
 struct OutputCell {
   int64_t first_pixel;
+  int64_t row_pitch;
   int64_t rows;
   int64_t columns;
 };
@@ -43,7 +44,7 @@ class WinogradFilter : public Filter {
         filters_(desc.weights.shape[0]),
         m_(channels_ * filters_ <= kMaxPairsForLargeCells ? 4 : 2),
         positions_((m_ + 2) * (m_ + 2)),
-        gemm_(simd::SelectGemm(isa, simd::Packing::kFloat)),
+        gemm_(simd::SelectGemm(isa, simd::Packing::kFloat, filters_)),
         transforms_(simd::SelectWinograd(isa, static_cast<int>(m_))),
         finish_(simd::SelectFinish(isa, DataType::kF32)),
         zeros_(channels_) {
@@ -63,10 +64,12 @@ class WinogradFilter : public Filter {
     const Extent grid = Grid(desc);
     const int64_t block_cells =
         std::clamp(kBlockFloats / (positions_ * channels_), kMinBlockCells, kMaxBlockCells);
-    const ProductTasks tasks(desc.output.batch() * grid.height * grid.width, block_cells, filters_,
-                             gemm_.panel_width, context.threads());
+    const EvenSplit cells = SplitIntoTiles(desc.output.batch() * grid.height * grid.width);
+    const ProductTasks tasks(cells.parts(), block_cells / kTileRows, filters_, gemm_.panel_width,
+                             context.threads());
     context.ParallelFor(tasks.count(), [&](int64_t index, Buffer& scratch) {
-      RunTask(desc, static_cast<const float*>(buffers.input), epilogue, tasks[index], scratch);
+      RunTask(desc, static_cast<const float*>(buffers.input), epilogue, cells, tasks[index],
+              scratch);
     });
   }
 
@@ -96,19 +99,20 @@ class WinogradFilter : public Filter {
     }
     transforms_.transform_input(pixels, channels_, output, position_pitch);
     const Extent out = desc.output.extent();
-    return {(picture * out.height + top) * out.width + left, std::min(m_, out.height - top),
-            std::min(m_, out.width - left)};
+    return {(picture * out.height + top) * out.width + left, out.width,
+            std::min(m_, out.height - top), std::min(m_, out.width - left)};
   }
 
   void RunTask(const ConvolutionDesc& desc, const float* input, const simd::Epilogue& epilogue,
-               const ProductTasks::Task& task, Buffer& scratch) const {
+               const EvenSplit& split, const ProductTasks::Task& task, Buffer& scratch) const {
     // An odd number of cache lines between positions spreads them over all cache sets.
     const auto odd_lines = [](int64_t floats) { return floats | simd::kMaxLanes; };
-    const int64_t cell_count = task.tiles.count();
+    const int64_t first_cell = split.begin(task.first_tile);
+    const int64_t cell_count = split.begin(task.first_tile + task.tiles) - first_cell;
     const int64_t input_pitch = RoundUp(channels_, simd::kMaxLanes);
     const int64_t input_positions = odd_lines(cell_count * input_pitch);
 
-    const int64_t sums_pitch = std::min(kBlockColumns, RoundUp(filters_, simd::kMaxLanes));
+    const int64_t sums_pitch = std::min(kMaxBlockColumns, RoundUp(filters_, simd::kMaxLanes));
     const int64_t sums_positions = odd_lines(cell_count * sums_pitch);
     auto* transformed = scratch.Reserve<float>(positions_ * (input_positions + sums_positions) +
                                                kTileRows * sums_pitch);
@@ -116,44 +120,51 @@ class WinogradFilter : public Filter {
 
     OutputCell cells[kMaxBlockCells];
     for (int64_t i = 0; i < cell_count; ++i) {
-      cells[i] = TransformCell(desc, input, task.first_row + i, transformed + i * input_pitch,
+      cells[i] = TransformCell(desc, input, first_cell + i, transformed + i * input_pitch,
                                input_positions);
     }
-    simd::Segment segments[kMaxBlockCells / kTileRows];
     simd::Tile tiles[kMaxBlockCells / kTileRows];
-    for (int64_t t = 0; t < task.tiles.parts(); ++t) {
-      const auto rows = static_cast<int>(task.tiles.size(t));
-      const Word* first =
-          reinterpret_cast<const Word*>(transformed) + task.tiles.begin(t) * input_pitch;
-      for (int r = 0; r < kTileRows; ++r)
-        segments[t].rows[r] = first + std::min(r, rows - 1) * input_pitch;
-      segments[t].weight_row = 0;
-      tiles[t] = {rows, 1, &segments[t], channels_};
+    for (int64_t t = 0, cell = 0; t < task.tiles; ++t) {
+      tiles[t] = {.rows = split.size(task.first_tile + t), .length = channels_};
+      for (int64_t r = 0; r < tiles[t].rows; ++r) tiles[t].offsets[r] = cell++ * input_pitch;
     }
 
     const int64_t panels_size = PackedSize(gemm_, filters_, channels_);
-    for (int64_t column = task.first_column; column < task.end_column; column += kBlockColumns) {
-      const int64_t columns = std::min(kBlockColumns, task.end_column - column);
+    for (int64_t column = task.first_column; column < task.end_column;
+         column += BlockColumns(gemm_)) {
+      const int64_t columns = std::min(BlockColumns(gemm_), task.end_column - column);
       for (int64_t position = 0; position < positions_; ++position) {
         gemm_.multiply(
-            {.tiles = std::span(tiles, task.tiles.parts()),
-             .input_offset = position * input_positions,
+            {.tiles = std::span(tiles, task.tiles),
+             .input = reinterpret_cast<const Word*>(transformed) + position * input_positions,
              .weights = panels_.data<Word>() + position * panels_size + column * channels_,
+             .panel_width = gemm_.panel_width,
              .depth = channels_,
              .columns = columns,
              .sums = reinterpret_cast<Word*>(sums + position * sums_positions),
              .sums_pitch = sums_pitch});
       }
       for (int64_t i = 0; i < cell_count; ++i) {
-        alignas(Buffer::kAlignment) float pixels[kMaxPositions * kBlockColumns];
-        transforms_.transform_output(sums + i * sums_pitch, sums_positions, columns, pixels,
-                                     sums_pitch);
-        for (int64_t row = 0; row < cells[i].rows; ++row) {
-          finish_(epilogue, {pixels + row * m_ * sums_pitch, sums_pitch,
-                             cells[i].first_pixel + row * desc.output.width(), cells[i].columns,
-                             column, columns});
-        }
+        FinishCell(cells[i], sums + i * sums_pitch, sums_positions, epilogue, column, columns);
       }
+    }
+  }
+
+  void FinishCell(const OutputCell& cell, const float* sums, int64_t position_pitch,
+                  const simd::Epilogue& epilogue, int64_t column, int64_t columns) const {
+    alignas(Buffer::kAlignment) float values[kMaxCellPixels * kMaxBlockColumns];
+    transforms_.transform_output(sums, position_pitch, columns, values, kMaxBlockColumns);
+    int64_t pixels[kMaxCellPixels];
+    // The rows of a cell that has its whole width go in one call.
+    const int64_t rows_at_once = cell.columns == m_ ? cell.rows : 1;
+    for (int64_t first = 0; first < cell.rows; first += rows_at_once) {
+      int64_t* pixel = pixels;
+      for (int64_t y = first; y < first + rows_at_once; ++y) {
+        for (int64_t x = 0; x < cell.columns; ++x)
+          *pixel++ = cell.first_pixel + y * cell.row_pitch + x;
+      }
+      finish_(epilogue, {values + first * m_ * kMaxBlockColumns, kMaxBlockColumns,
+                         std::span(pixels, pixel), column, columns});
     }
   }
 

@@ -29,8 +29,8 @@ class Finisher {
 
   HWY_INLINE void operator()(const Sums sums) const {
     int64_t row = 0;
-    for (; row + kBatch <= sums.pixels; row += kBatch) FinishRows<kBatch>(sums, row);
-    for (; row < sums.pixels; ++row) FinishRows<1>(sums, row);
+    for (; row + kBatch <= std::ssize(sums.pixels); row += kBatch) FinishRows<kBatch>(sums, row);
+    for (; row < std::ssize(sums.pixels); ++row) FinishRows<1>(sums, row);
   }
 
  private:
@@ -40,15 +40,18 @@ class Finisher {
   template <int kRows>
   HWY_INLINE void FinishRows(const Sums& sums, int64_t row) const {
     const float* from = static_cast<const float*>(sums.values) + row * sums.pitch;
-    const int64_t pixel = sums.first_pixel + row;
-    float* to = output_ + pixel * output_pitch_ + sums.first_channel;
+    const int64_t* pixels = &sums.pixels[row];
+    float* to[kRows];
+    SPOTTER_UNROLL
+    for (int r = 0; r < kRows; ++r)
+      to[r] = output_ + pixels[r] * output_pitch_ + sums.first_channel;
     ForEachVector(sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
       Floats values[kRows];
       const auto add_residual = [&]() SPOTTER_LAMBDA {
-        const float* residual = residual_ + pixel * residual_pitch_ + sums.first_channel + c;
+        const float* residual = residual_ + sums.first_channel + c;
         SPOTTER_UNROLL
         for (int r = 0; r < kRows; ++r)
-          values[r] = hn::Add(values[r], Load(residual + r * residual_pitch_, n));
+          values[r] = hn::Add(values[r], Load(residual + pixels[r] * residual_pitch_, n));
       };
       const Floats bias = Load(bias_ + sums.first_channel + c);
       SPOTTER_UNROLL
@@ -58,7 +61,7 @@ class Finisher {
       for (Floats& value : values) value = activate_(value);
       if (order_ == Residual::kAfterActivation) add_residual();
       SPOTTER_UNROLL
-      for (int r = 0; r < kRows; ++r) Store(values[r], to + r * output_pitch_ + c, n);
+      for (int r = 0; r < kRows; ++r) Store(values[r], to[r] + c, n);
     });
   }
 
@@ -119,10 +122,10 @@ void FinishCodes(const Epilogue& shared_epilogue, const Sums& shared_sums) {
   };
   const Floats zero = Splat(static_cast<float>(epilogue.output_zero));
   const int32_t* bias = static_cast<const int32_t*>(epilogue.bias) + sums.first_channel;
-  for (int64_t row = 0; row < sums.pixels; ++row) {
+  for (int64_t row = 0; row < std::ssize(sums.pixels); ++row) {
     const int32_t* values = static_cast<const int32_t*>(sums.values) + row * sums.pitch;
     uint8_t* output = static_cast<uint8_t*>(epilogue.output) +
-                      (sums.first_pixel + row) * epilogue.output_pitch + sums.first_channel;
+                      sums.pixels[row] * epilogue.output_pitch + sums.first_channel;
     ForEachVector(sums.channels, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
       const Ints sum = hn::Add(hn::LoadU(kInts, values + i), hn::LoadU(kInts, bias + i));
       Store(Clamp(hn::Add(scale(sum), zero), Splat(0), Splat(255)), output + i, n);

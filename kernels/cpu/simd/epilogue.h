@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/convolution.h"
 #include "kernels/cpu/isa.h"
@@ -29,12 +30,11 @@ struct Epilogue {
   int32_t output_zero = 0;
 };
 
-// Sums for a range of pixels and channels, still in L1. Rows are padded to whole vectors.
+// Sums for some pixels and a range of channels, still in L1. Rows are padded to whole vectors.
 struct Sums {
   const void* values;
   int64_t pitch;
-  int64_t first_pixel;
-  int64_t pixels;
+  std::span<const int64_t> pixels;  // Where in the output each row belongs.
   int64_t first_channel;
   int64_t channels;
 };

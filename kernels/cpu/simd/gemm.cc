@@ -95,63 +95,70 @@ using QuadArithmetic = PairArithmetic;  // Never chosen: these targets have no b
 
 // The innermost loop of every dense convolution.
 template <typename Arithmetic, int kRows, int kVectors>
-HWY_INLINE void MultiplyTile(const Tile& tile, int64_t input_offset, const Word* panel, Word* sums,
-                             int64_t sums_pitch) {
+HWY_NOINLINE void MultiplyTile(const GemmJob& job, const Tile& tile, const Word* panel,
+                               Word* sums) {
   constexpr int64_t kWidth = kVectors * kLanes;
   typename Arithmetic::Sum totals[kRows][kVectors];
+  const Word* rows[kRows];
   SPOTTER_UNROLL
   for (int r = 0; r < kRows; ++r) {
+    rows[r] = job.input + tile.offsets[r];
     SPOTTER_UNROLL
     for (int v = 0; v < kVectors; ++v) totals[r][v] = Arithmetic::Zero();
   }
-  const int64_t end = input_offset + tile.length;
-  for (const Segment& segment : std::span(tile.segments, tile.segment_count)) {
-    const Word* weights = panel + segment.weight_row * kWidth;
-    for (int64_t k = input_offset; k < end; ++k, weights += kWidth) {
-      typename Arithmetic::Operand columns[kVectors];
-      SPOTTER_UNROLL
-      for (int v = 0; v < kVectors; ++v) columns[v] = Arithmetic::Weights(weights + v * kLanes);
-      SPOTTER_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        const auto value = Arithmetic::Broadcast(segment.rows[r] + k);
+  for (int64_t i = 0; i < tile.taps_down; ++i) {
+    const Word* weights = panel + (tile.weight_row + i * job.walk.weights_down) * kWidth;
+    int64_t tap = i * job.walk.input_down;
+    int64_t taps_left = tile.taps_across;
+    do {
+      int64_t k = tap;
+      const int64_t end = tap + tile.length;
+      do {
+        typename Arithmetic::Operand columns[kVectors];
         SPOTTER_UNROLL
-        for (int v = 0; v < kVectors; ++v) Arithmetic::Add(value, columns[v], totals[r][v]);
-      }
-    }
+        for (int v = 0; v < kVectors; ++v) columns[v] = Arithmetic::Weights(weights + v * kLanes);
+        SPOTTER_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          const auto value = Arithmetic::Broadcast(rows[r] + k);
+          SPOTTER_UNROLL
+          for (int v = 0; v < kVectors; ++v) Arithmetic::Add(value, columns[v], totals[r][v]);
+        }
+        weights += kWidth;
+      } while (++k != end);
+      tap += job.walk.input_across;
+    } while (--taps_left != 0);
   }
+  const int64_t pitch = job.sums_pitch;
   SPOTTER_UNROLL
   for (int r = 0; r < kRows; ++r) {
     SPOTTER_UNROLL
     for (int v = 0; v < kVectors; ++v)
-      Arithmetic::Save(totals[r][v], sums + r * sums_pitch + v * kLanes);
+      Arithmetic::Save(totals[r][v], sums + r * pitch + v * kLanes);
   }
 }
 
 template <typename Arithmetic, int kVectors>
-HWY_NOINLINE void MultiplyPanel(const GemmJob& job, int64_t column) {
+void MultiplyPanel(const GemmJob& job, int64_t column) {
   if constexpr (kVectors > 1) {
-    if (job.columns - column <= (kVectors - 1) * kLanes)
+    if (std::min(job.columns - column, job.panel_width) <= (kVectors - 1) * kLanes)
       return MultiplyPanel<Arithmetic, kVectors - 1>(job, column);
   }
   const Word* panel = job.weights + column * job.depth;
   Word* sums = job.sums + column;
-  const int64_t pitch = job.sums_pitch;
   for (const Tile& tile : job.tiles) {
-    // Under four rows, the latency of the sums would leave nothing to gain.
-    if (tile.rows == kTileRows) {
-      MultiplyTile<Arithmetic, kTileRows, kVectors>(tile, job.input_offset, panel, sums, pitch);
-    } else if (tile.rows == kTileRows - 1) {
-      MultiplyTile<Arithmetic, kTileRows - 1, kVectors>(tile, job.input_offset, panel, sums, pitch);
-    } else {
-      MultiplyTile<Arithmetic, kTileRows - 2, kVectors>(tile, job.input_offset, panel, sums, pitch);
-    }
-    sums += tile.rows * pitch;
+    const auto multiply = tile.rows == 6   ? MultiplyTile<Arithmetic, 6, kVectors>
+                          : tile.rows == 5 ? MultiplyTile<Arithmetic, 5, kVectors>
+                          : tile.rows >= 3 ? MultiplyTile<Arithmetic, 4, kVectors>
+                                           : MultiplyTile<Arithmetic, 2, kVectors>;
+    static_assert(kTileRows == 6);
+    multiply(job, tile, panel, sums);
+    sums += tile.rows * job.sums_pitch;
   }
 }
 
 template <typename Arithmetic>
 void Multiply(const GemmJob& job) {
-  for (int64_t column = 0; column < job.columns; column += Arithmetic::kMaxVectors * kLanes) {
+  for (int64_t column = 0; column < job.columns; column += job.panel_width) {
     MultiplyPanel<Arithmetic, Arithmetic::kMaxVectors>(job, column);
   }
 }
@@ -172,18 +179,25 @@ void Recode(RecodeJob job) {
   if (job.columns == job.codes_pitch && job.columns == job.words_pitch * kPerWord) {
     job.columns *= std::exchange(job.rows, 1);
   }
-  const int64_t whole = job.columns / kPerWord;
-  for (int64_t row = 0; row < job.rows; ++row) {
-    const uint8_t* HWY_RESTRICT from = job.codes + row * job.codes_pitch;
+  const int64_t words = CeilDiv(job.columns, kPerWord);
+  const auto convert = [&](int64_t row, int64_t first, int64_t count) SPOTTER_LAMBDA {
+    const uint8_t* HWY_RESTRICT from = job.codes + row * job.codes_pitch + first;
     auto* HWY_RESTRICT to = reinterpret_cast<std::byte*>(job.words + row * job.words_pitch);
-    const auto convert = [&](int64_t i) SPOTTER_LAMBDA {
-      const auto value = static_cast<Value>(i < job.columns ? from[i] - job.zero : 0);
-      std::memcpy(to + i * sizeof value, &value, sizeof value);
-    };
-    for (int64_t i = 0; i < std::min(whole * kPerWord, job.columns); ++i) convert(i);
-    if (job.columns == whole * kPerWord) continue;
-    for (int64_t i = 0; i < kPerWord; ++i) convert(whole * kPerWord + i);
+    for (int64_t i = 0; i < count; ++i) {
+      const auto value = static_cast<Value>(from[i] - job.zero);
+      std::memcpy(to + (first + i) * sizeof value, &value, sizeof value);
+    }
+  };
+  int64_t row = 0;
+  // Short rows go by whole words, which reach into the next rows: so not the last few.
+  if (words == 1) {
+    for (; row + kPerWord < job.rows; ++row) convert(row, 0, kPerWord);
+  } else if (words <= 8) {
+    for (; row + 1 < job.rows; ++row) {
+      for (int64_t word = 0; word < words; ++word) convert(row, word * kPerWord, kPerWord);
+    }
   }
+  for (; row < job.rows; ++row) convert(row, 0, job.columns);
 }
 
 }  // namespace
@@ -193,7 +207,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace spotter::cpu::simd {
 
-GemmKernel SelectGemm(Isa isa, Packing packing) { return SPOTTER_FOR_ISA(isa, KernelFor)(packing); }
+GemmKernel SelectGemm(Isa isa, Packing packing, int64_t columns) {
+  GemmKernel kernel = SPOTTER_FOR_ISA(isa, KernelFor)(packing);
+  // A last panel of one vector has too few sums to hide their latency: five go as three and two.
+  kernel.panel_width =
+      RoundUp(CeilDiv(columns, CeilDiv(columns, kernel.panel_width)), kernel.lanes);
+  return kernel;
+}
 
 RecodeFn SelectRecode(Isa isa, Packing packing) {
   return packing == Packing::kPair ? SPOTTER_FOR_ISA(isa, Recode<int16_t>)

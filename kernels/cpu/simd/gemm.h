@@ -28,26 +28,32 @@ inline constexpr int32_t kQuadInputZero = 0;
 // Pixels whose sums stay in registers together.
 inline constexpr int kTileRows = 6;
 
-// A run of words for each pixel of a tile, and the first weight row that it meets. A convolution's
-// patches are never copied: they are lists of segments that point into the input.
-struct Segment {
-  const Word* rows[kTileRows];
-  int64_t weight_row;
+// Pixels that take the same rectangle of taps. A convolution's patches are never copied: they are
+// walked in the input.
+struct Tile {
+  int64_t rows;
+  int64_t offsets[kTileRows];  // Of each row's first tap in the input. Unused ones are 0.
+  int64_t weight_row;          // That the first tap meets.
+  int64_t taps_down = 1;
+  int64_t taps_across = 1;
+  int64_t length;  // Of a tap, in words.
 };
 
-struct Tile {
-  int rows;  // Pointers past this count must still be readable.
-  int segment_count;
-  const Segment* segments;
-  int64_t length;  // Of each segment, in words.
+// From one tap to the next, in words of the input and in rows of the weights.
+struct TapWalk {
+  int64_t input_down;
+  int64_t input_across;
+  int64_t weights_down;
 };
 
 // sums = the tiles' pixels times the weights. The tiles' rows follow each other in `sums`, which
 // needs room for kTileRows more.
 struct GemmJob {
   std::span<const Tile> tiles;
-  int64_t input_offset;  // Words added to every pointer of every segment.
-  const Word* weights;   // Panels, each of `depth` rows. Only the last may be narrower.
+  TapWalk walk;
+  const Word* input;
+  const Word* weights;  // Panels, each of `depth` rows. Only the last may be narrower.
+  int64_t panel_width;
   int64_t depth;
   int64_t columns;
   Word* sums;
@@ -60,9 +66,10 @@ struct GemmKernel {
   int64_t panel_width;
 };
 
-GemmKernel SelectGemm(Isa isa, Packing packing);
+// The panel width suits a matrix of `columns`.
+GemmKernel SelectGemm(Isa isa, Packing packing, int64_t columns);
 
-// Turns rows of codes, less their zero, into words. The rest of a row's last word is zero.
+// Turns rows of codes, less their zero, into words. The rest of a row's last word may be anything.
 struct RecodeJob {
   const uint8_t* codes;
   int64_t codes_pitch;
