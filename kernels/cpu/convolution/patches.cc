@@ -1,6 +1,7 @@
 #include "kernels/cpu/convolution/patches.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace spotter::cpu {
 namespace {
@@ -12,6 +13,7 @@ std::vector<Patches::Band> BandsOf(const ConvolutionDesc& desc, int64_t Extent::
   const int64_t stride = desc.window.stride.*axis;
   const int64_t dilation = desc.window.dilation.*axis;
   std::vector<Patches::Band> bands;
+  bands.reserve(std::min(outputs, 2 * kernel + 1));
   for (int64_t output = 0; output < outputs; output += bands.back().count) {
     const int64_t start = output * stride - desc.window.pad_before.*axis;
     const auto taps_before = [&](int64_t edge) {
@@ -40,14 +42,21 @@ Patches::Patches(const ConvolutionDesc& desc, int64_t pitch, int64_t length)
       walk_{.input_down = std::min(window_.dilation.height, input_.height) * input_.width * pitch,
             .input_across = window_.dilation.width * pitch,
             .weights_down = kernel_width_ * length} {
+  const std::vector<Band> rows = BandsOf(desc, &Extent::height);
   const std::vector<Band> columns = BandsOf(desc, &Extent::width);
-  for (const Band& y : BandsOf(desc, &Extent::height)) {
+  regions_.reserve(rows.size() * columns.size());
+  for (const Band& y : rows) {
     for (const Band& x : columns) {
       const int64_t pixels = desc.output.batch() * y.count * x.count;
-      regions_.push_back({y, x, tile_count_, SplitIntoTiles(pixels)});
-      tile_count_ += regions_.back().tiles.parts();
+      regions_.push_back({y, x, 0, SplitIntoTiles(pixels)});
     }
   }
+  // The first tile waits for the weights to arrive, and a full one has the most to do meanwhile.
+  std::iter_swap(regions_.begin(), std::ranges::max_element(regions_, {}, [](const Region& region) {
+                   return region.tiles.count();
+                 }));
+  for (Region& region : regions_)
+    region.first_tile = std::exchange(tile_count_, tile_count_ + region.tiles.parts());
 }
 
 Patches::Stretch Patches::Describe(int64_t first, std::span<simd::Tile> tiles,

@@ -10,9 +10,15 @@ using simd::kTileRows;
 using simd::Tile;
 using simd::Word;
 
-// A block's sums take 12 KiB, so they are still in L1 for the epilogue.
-constexpr int64_t kBlockTiles = 8;
-constexpr int64_t kBlockRows = kBlockTiles * kTileRows;
+// A task's tiles share each panel of weights while it is in the cache.
+constexpr int64_t kTaskTiles = 8;
+// Weights this large come from far away, and are worth sharing more widely.
+constexpr int64_t kLargeWeightsWords = 65536;
+constexpr int64_t kMaxTaskTiles = 40;
+
+// From this depth on, each tile is finished at once, so that its stores drain while the next is
+// multiplied. Below it the calls would cost more, and a whole task's sums are finished together.
+constexpr int64_t kDeep = 64;
 
 }  // namespace
 
@@ -33,10 +39,12 @@ PatchProduct::PatchProduct(const ConvolutionDesc& desc, const void* weights, sim
 }
 
 void PatchProduct::Run(Context& context, const Job& job) const {
-  const ProductTasks tasks(job.patches.tile_count(), kBlockTiles, columns_, kernel_.panel_width,
+  const bool large = depth() >= kDeep && group_size_ >= kLargeWeightsWords;
+  const int64_t most_tiles = large ? kMaxTaskTiles : kTaskTiles;
+  const ProductTasks tasks(job.patches.tile_count(), most_tiles, columns_, kernel_.panel_width,
                            context.threads());
   context.ParallelRanges(tasks.count() * groups_,
-                         kBlockRows * depth() * columns_ / kernel_.panel_width,
+                         most_tiles * kTileRows * depth() * columns_ / kernel_.panel_width,
                          [&](int64_t begin, int64_t end, Buffer& /*scratch*/) {
                            for (int64_t index = begin; index < end; ++index) {
                              RunTask(job, tasks[index / groups_], index % groups_);
@@ -45,9 +53,10 @@ void PatchProduct::Run(Context& context, const Job& job) const {
 }
 
 void PatchProduct::RunTask(const Job& job, const ProductTasks::Task& task, int64_t group) const {
-  Tile tiles[kBlockTiles];
-  int64_t pixels[kBlockRows];
-  Patches::Stretch stretches[kBlockTiles];
+  const bool deep = depth() >= kDeep;
+  Tile tiles[kMaxTaskTiles];
+  int64_t pixels[kMaxTaskTiles * kTileRows];
+  Patches::Stretch stretches[kMaxTaskTiles];
   size_t stretch_count = 0;
   for (int64_t tile = 0, row = 0; tile < task.tiles; ++stretch_count) {
     const Patches::Stretch& stretch = stretches[stretch_count] = job.patches.Describe(
@@ -56,27 +65,32 @@ void PatchProduct::RunTask(const Job& job, const ProductTasks::Task& task, int64
     row += stretch.pixels;
   }
 
-  alignas(Buffer::kAlignment) Word sums[(kBlockRows + kTileRows) * kMaxBlockColumns];
+  alignas(Buffer::kAlignment) Word sums[(kTaskTiles + 1) * kTileRows * kMaxBlockColumns];
   simd::Epilogue epilogue = job.epilogue;
-  const int64_t block_columns = BlockColumns(kernel_);
+  const int64_t block_columns = deep ? kernel_.panel_width : BlockColumns(kernel_);
   for (int64_t column = task.first_column; column < task.end_column; column += block_columns) {
     const int64_t columns = std::min(block_columns, task.end_column - column);
-    const int64_t pitch = RoundUp(columns, simd::kMaxLanes);
-    kernel_.multiply({.tiles = std::span(tiles, task.tiles),
-                      .walk = job.patches.walk(),
-                      .input = static_cast<const Word*>(job.input) + group * tap_words_,
-                      .weights = panels_.data<Word>() + group * group_size_ + column * depth(),
-                      .panel_width = kernel_.panel_width,
-                      .depth = depth(),
-                      .columns = columns,
-                      .sums = sums,
-                      .sums_pitch = pitch});
-    int64_t row = 0;
+    simd::GemmJob product = {
+        .walk = job.patches.walk(),
+        .input = static_cast<const Word*>(job.input) + group * tap_words_,
+        .weights = panels_.data<Word>() + group * group_size_ + column * depth(),
+        .panel_width = kernel_.panel_width,
+        .depth = depth(),
+        .columns = columns,
+        .sums = sums,
+        .sums_pitch = RoundUp(columns, simd::kMaxLanes)};
+    const Tile* tile = tiles;
+    const int64_t* pixel = pixels;
     for (const Patches::Stretch& stretch : std::span(stretches, stretch_count)) {
       epilogue.bias = static_cast<const Word*>(job.epilogue.bias) + stretch.region * job.bias_pitch;
-      finish_(epilogue, {sums + row * pitch, pitch, std::span(pixels + row, stretch.pixels),
-                         group * columns_ + column, columns});
-      row += stretch.pixels;
+      for (const Tile* end = tile + stretch.tiles; tile != end; tile += product.tiles.size()) {
+        product.tiles = std::span(tile, deep ? tile + 1 : end);
+        kernel_.multiply(product);
+        const int64_t rows = deep ? tile->rows : stretch.pixels;
+        finish_(epilogue, {sums, product.sums_pitch, std::span(pixel, rows),
+                           group * columns_ + column, columns});
+        pixel += rows;
+      }
     }
   }
 }

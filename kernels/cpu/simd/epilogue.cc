@@ -104,33 +104,50 @@ HWY_INLINE Ints RoundingShift(Ints a, int shift) {
   return hn::Sub(hn::ShiftRightSame(a, shift), minus_carry);
 }
 
-void FinishCodes(const Epilogue& shared_epilogue, const Sums& shared_sums) {
-  const Epilogue epilogue = shared_epilogue;
-  const Sums sums = shared_sums;
+// `scale` turns a sum into the output's code, which may be out of range.
+template <typename Scale>
+HWY_INLINE void FinishCodesWith(const Epilogue& epilogue, const Sums sums, const Scale& scale) {
+  const int32_t* bias = static_cast<const int32_t*>(epilogue.bias) + sums.first_channel;
+  uint8_t* output = static_cast<uint8_t*>(epilogue.output) + sums.first_channel;
+  const int64_t output_pitch = epilogue.output_pitch;
+  const auto* values = static_cast<const int32_t*>(sums.values);
+  const auto code = [&](int64_t i) SPOTTER_LAMBDA {
+    return scale(hn::Add(hn::LoadU(kInts, values + i), hn::LoadU(kInts, bias + i)));
+  };
+  for (const int64_t pixel : sums.pixels) {
+    uint8_t* to = output + pixel * output_pitch;
+    int64_t i = 0;
+    for (; i + 4 * kLanes <= sums.channels; i += 4 * kLanes) {
+      const Ints codes[] = {code(i), code(i + kLanes), code(i + 2 * kLanes), code(i + 3 * kLanes)};
+      StoreFour(codes, to + i);
+    }
+    ForEachVector(sums.channels - i,
+                  [&](int64_t j, int64_t n) SPOTTER_LAMBDA { Store(code(i + j), to + i + j, n); });
+    values += sums.pitch;
+  }
+}
+
+void FinishCodes(const Epilogue& epilogue, const Sums& sums) {
+  // Anything past this saturates the output, and nothing up to it overflows.
+  constexpr int32_t kFar = 1 << 20;
+  const Ints zero = hn::Set(kInts, epilogue.output_zero);
+  if (epilogue.rounding == Rounding::kOnceToEven) {
+    const Floats multiplier = Splat(epilogue.multiplier);
+    return FinishCodesWith(epilogue, sums, [&](Ints sum) SPOTTER_LAMBDA {
+      const Floats scaled = hn::Mul(hn::ConvertTo(kFloats, sum), multiplier);
+      return hn::Add(RoundSmall(Clamp(scaled, Splat(-kFar), Splat(kFar))), zero);
+    });
+  }
   const int left = std::max(-epilogue.fixed_point.shift, 0);
   const int right = std::max(epilogue.fixed_point.shift, 0);
-  const auto scale = [&](Ints sum) SPOTTER_LAMBDA {
-    if (epilogue.rounding == Rounding::kOnceToEven) {
-      return hn::Round(hn::Mul(hn::ConvertTo(kFloats, sum), Splat(epilogue.multiplier)));
-    }
+  const int32_t fraction = epilogue.fixed_point.fraction;
+  FinishCodesWith(epilogue, sums, [&](Ints sum) SPOTTER_LAMBDA {
     // A sum that would overflow in the shift saturates the output either way.
     sum =
         hn::Min(hn::Max(sum, hn::Set(kInts, INT32_MIN >> left)), hn::Set(kInts, INT32_MAX >> left));
-    const Ints product =
-        MultiplyByFraction(hn::ShiftLeftSame(sum, left), epilogue.fixed_point.fraction);
-    return hn::ConvertTo(kFloats, RoundingShift(product, right));
-  };
-  const Floats zero = Splat(static_cast<float>(epilogue.output_zero));
-  const int32_t* bias = static_cast<const int32_t*>(epilogue.bias) + sums.first_channel;
-  for (int64_t row = 0; row < std::ssize(sums.pixels); ++row) {
-    const int32_t* values = static_cast<const int32_t*>(sums.values) + row * sums.pitch;
-    uint8_t* output = static_cast<uint8_t*>(epilogue.output) +
-                      sums.pixels[row] * epilogue.output_pitch + sums.first_channel;
-    ForEachVector(sums.channels, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
-      const Ints sum = hn::Add(hn::LoadU(kInts, values + i), hn::LoadU(kInts, bias + i));
-      Store(Clamp(hn::Add(scale(sum), zero), Splat(0), Splat(255)), output + i, n);
-    });
-  }
+    const Ints product = MultiplyByFraction(hn::ShiftLeftSame(sum, left), fraction);
+    return hn::Add(hn::Min(RoundingShift(product, right), hn::Set(kInts, kFar)), zero);
+  });
 }
 
 }  // namespace

@@ -21,17 +21,11 @@ HWY_INLINE void StoreFour(const Floats (&values)[4], T* to) {
   for (int v = 0; v < 4; ++v) Store(values[v], to + v * kLanes);
 }
 
-#if HWY_TARGET == HWY_AVX2
-// Narrowing the vectors together crosses their halves once instead of four times.
 HWY_INLINE void StoreFour(const Floats (&values)[4], uint8_t* to) {
-  __m256i whole[4];
-  for (int v = 0; v < 4; ++v) whole[v] = _mm256_cvtps_epi32(values[v].raw);
-  const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(whole[0], whole[1]),
-                                            _mm256_packs_epi32(whole[2], whole[3]));
-  const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm256_permutevar8x32_epi32(bytes, order));
+  Ints whole[4];
+  for (int v = 0; v < 4; ++v) whole[v] = RoundSmall(values[v]);
+  HWY_NAMESPACE::StoreFour(whole, to);
 }
-#endif
 
 // Sums rows into kVectors vectors from element `i` on, of which `n` remain.
 template <typename From, int kVectors, typename Rows>

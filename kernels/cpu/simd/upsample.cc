@@ -21,13 +21,23 @@ void RepeatPixels(const UpsampleDesc& desc, const float* input, float* output, i
   const int64_t in_pitch = desc.input.pitch();
   const int64_t out_pitch = desc.output.pitch();
   const int64_t copies = desc.factor.width;
-  float* to = output + begin * width * copies * out_pitch;
+  const int64_t row_size = width * copies * out_pitch;
+  // Without gaps, a pixel's last vector may run on into the next, which then overwrites it.
+  const bool dense = in_pitch == channels && out_pitch == channels && input != output;
+  const int64_t whole = RoundUp(channels, kLanes);
+  const int64_t spilling = dense ? width - CeilDiv(whole - channels, channels) : 0;
   for (int64_t row = begin; row < end; ++row) {
+    float* to = output + row * row_size;
+    if (out_pitch == channels && row > begin && row % desc.factor.height != 0) {
+      std::memcpy(to, to - row_size, row_size * sizeof(float));
+      continue;
+    }
     const float* from = input + row / desc.factor.height * width * in_pitch;
     for (int64_t x = 0; x < width; ++x, from += in_pitch) {
       for (int64_t copy = 0; copy < copies; ++copy, to += out_pitch) {
-        ForEachVector(channels, [&](int64_t c, int64_t n)
-                                    SPOTTER_LAMBDA { Store(Load(from + c, n), to + c, n); });
+        ForEachVector(x < spilling ? whole : channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
+          Store(Load(from + c, n), to + c, n);
+        });
       }
     }
   }

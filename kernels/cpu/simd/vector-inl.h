@@ -67,11 +67,47 @@ HWY_INLINE Floats Load(const Code* from) {
   return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(codes, from)));
 }
 
+// To nearest, ties to even, for values well inside an int32. On x86 it spares NearestInt's checks.
+HWY_INLINE Ints RoundSmall(Floats values) {
+#if HWY_TARGET == HWY_AVX3
+  return Ints{_mm512_maskz_cvtps_epi32(0xffff, values.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return Ints{_mm256_cvtps_epi32(values.raw)};
+#else
+  return hn::NearestInt(values);
+#endif
+}
+
+// Saturates.
+template <typename Code>
+HWY_INLINE void Store(Ints values, Code* to) {
+  // Highway 1.0.3 on x86 drops bit 15 on the way down to a byte, where it should saturate.
+  if constexpr (sizeof(Code) == 1) values = hn::Min(values, hn::Set(kInts, UINT8_MAX));
+  const hn::Rebind<Code, FloatTag> codes;
+  hn::StoreU(hn::DemoteTo(codes, values), codes, to);
+}
+
+// Likewise. Narrowing four vectors together crosses their blocks once instead of four times.
+HWY_INLINE void StoreFour(const Ints (&values)[4], uint8_t* to) {
+#if HWY_TARGET == HWY_AVX3
+  const __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32(values[0].raw, values[1].raw),
+                                            _mm512_packs_epi32(values[2].raw, values[3].raw));
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  _mm512_storeu_si512(to, _mm512_maskz_permutexvar_epi32(0xffff, order, bytes));
+#elif HWY_TARGET == HWY_AVX2
+  const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(values[0].raw, values[1].raw),
+                                            _mm256_packs_epi32(values[2].raw, values[3].raw));
+  const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm256_permutevar8x32_epi32(bytes, order));
+#else
+  for (int v = 0; v < 4; ++v) Store(values[v], to + v * kLanes);
+#endif
+}
+
 // Rounds to nearest, ties to even, and saturates.
 template <typename Code, typename = std::enable_if_t<std::is_unsigned_v<Code>>>
 HWY_INLINE void Store(Floats values, Code* to) {
-  const hn::Rebind<Code, FloatTag> codes;
-  hn::StoreU(hn::DemoteTo(codes, hn::NearestInt(values)), codes, to);
+  Store(hn::NearestInt(values), to);
 }
 
 // Copies fewer than 2 * kChunk elements in fixed pieces. A call to memcpy would make the caller
@@ -99,8 +135,8 @@ HWY_INLINE Floats Load(const T* from, int64_t count) {
 }
 
 // Stores min(count, kLanes) elements and touches no others.
-template <typename T>
-HWY_INLINE void Store(Floats values, T* to, int64_t count) {
+template <typename Vector, typename T>
+HWY_INLINE void Store(Vector values, T* to, int64_t count) {
   if (HWY_LIKELY(count >= kLanes)) return Store(values, to);
   if constexpr (std::is_same_v<T, float> && !HWY_MEM_OPS_MIGHT_FAULT) {
     hn::BlendedStore(values, hn::FirstN(kFloats, count), kFloats, to);
