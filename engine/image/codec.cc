@@ -6,7 +6,7 @@
 namespace spotter {
 namespace {
 
-using std::string_view_literals::operator""sv;
+using namespace std::string_view_literals;
 
 // In a signature, ? stands for any byte.
 bool StartsLike(absl::string_view file, std::string_view signature) {

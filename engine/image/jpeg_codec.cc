@@ -17,6 +17,9 @@ namespace {
 // Encoders write about ten. Each costs a pass over the whole picture, however few bytes it has.
 constexpr int kMaxScans = 100;
 
+// Webcams leave a few bytes between a scan's end and the next marker.
+constexpr int kMaxStrayBytes = 64;
+
 // The largest of the reductions that libjpeg-turbo has SIMD code for, or that need no transform.
 int ReductionFor(Extent size, Extent needed) {
   int reduction = 8;
@@ -115,9 +118,23 @@ class JpegFile {
 
   // After most warnings libjpeg invents pixels. These are quirks of real cameras that lose none.
   static void OnMessage(j_common_ptr jpeg, int level) {
-    constexpr int kHarmless[] = {JWRN_EXTRANEOUS_DATA, JWRN_JFIF_MAJOR, JWRN_ADOBE_XFORM,
-                                 JWRN_NOT_SEQUENTIAL};
-    if (level < 0 && std::ranges::count(kHarmless, jpeg->err->msg_code) == 0) OnError(jpeg);
+    constexpr int kHarmless[] = {JWRN_JFIF_MAJOR, JWRN_ADOBE_XFORM, JWRN_NOT_SEQUENTIAL};
+    const int code = jpeg->err->msg_code;
+    if (level >= 0 || std::ranges::count(kHarmless, code) != 0) return;
+    if (code == JWRN_EXTRANEOUS_DATA && Of(jpeg).IsFiller(jpeg->err->msg_parm.i[0])) return;
+    OnError(jpeg);
+  }
+
+  // Whether the `skipped` bytes before the marker at hand are filler. Otherwise they are the rest
+  // of a scan that ended early, having decoded damage as picture.
+  bool IsFiller(int skipped) const {
+    // Restart markers keep a scan in step, and libjpeg counts the filler of many of them as one.
+    if (jpeg_.input_scan_number == 0 || jpeg_.restart_interval != 0) return true;
+    if (skipped <= kMaxStrayBytes) return true;
+    // A run of zeros is padding if the scan ended where the run begins.
+    const absl::string_view read = file_.substr(0, file_.size() - jpeg_.src->bytes_in_buffer);
+    const int64_t zeros = read.size() - 1 - read.find_last_not_of('\0');
+    return zeros >= skipped && zeros <= skipped + kMaxStrayBytes;
   }
 
   static void OnProgress(j_common_ptr jpeg) {

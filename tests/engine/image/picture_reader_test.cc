@@ -21,7 +21,7 @@
 namespace spotter::test {
 namespace {
 
-using std::string_literals::operator""s;
+using namespace std::string_literals;
 
 EncodedPicture FileOf(const std::string& bytes) {
   return {{reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}};
@@ -241,6 +241,20 @@ TEST(PictureReaderTest, RefusesDamagedPixels) {
   std::string png = Encode(".png", Noise(64, 64));
   png[png.size() / 2] ^= 1;
   EXPECT_TRUE(Refused(Read(FileOf(png)), "PNG: it cannot be decoded"));
+}
+
+TEST(PictureReaderTest, TellsFillerFromAScanThatEndsEarly) {
+  const std::string jpeg = Encode(".jpg", Noise(128, 128));
+  const size_t end = jpeg.size() - 2;
+  const std::string zeros(99999, '\0');
+  for (const std::string& filler : {zeros, std::string(40, '\x01')}) {
+    EXPECT_EQ(Distance(Must(Read(FileOf(Inserted(jpeg, end, filler)))), Imdecode(jpeg)), 0);
+  }
+  const size_t middle = jpeg.size() / 2;
+  for (const std::string& damaged : {jpeg.substr(0, middle) + zeros + "\xff\xd9",
+                                     Inserted(jpeg, middle, jpeg.substr(middle, 1400))}) {
+    EXPECT_TRUE(Refused(Read(FileOf(damaged)), "Corrupt JPEG data"));
+  }
 }
 
 TEST(PictureReaderTest, KeepsToItsLimits) {
