@@ -19,7 +19,7 @@ enum class ElementwiseOp {
   kAdd,
   kSubtract,
   kMultiply,
-  kDivide,  // Integers truncate, and give 0 when divided by 0.
+  kDivide,  // Integers truncate, and fail when divided by 0.
 };
 
 // output = activation(a op b) at each index of `shape`. With strides, that covers broadcasting,

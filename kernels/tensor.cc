@@ -170,4 +170,10 @@ absl::Status CheckPresent(std::initializer_list<NamedAddress> buffers) {
   return absl::OkStatus();
 }
 
+absl::Status CheckApart(const void* input, const void* output) {
+  SPOTTER_RETURN_IF_ERROR(CheckPresent({{"input", input}, {"output", output}}));
+  if (input == output) return Invalid("output: it is the input, but this cannot work in place");
+  return absl::OkStatus();
+}
+
 }  // namespace spotter

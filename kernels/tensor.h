@@ -121,5 +121,7 @@ struct NamedAddress {
 };
 // No needed address is null.
 absl::Status CheckPresent(std::initializer_list<NamedAddress> buffers);
+// Both are present, and not the same buffer.
+absl::Status CheckApart(const void* input, const void* output);
 
 }  // namespace spotter

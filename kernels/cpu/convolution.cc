@@ -85,10 +85,9 @@ absl::Status Convolution::Stage(TensorDesc& tensor, Direction direction,
 
 absl::Status Convolution::Run(Context& context, const void* input, void* output,
                               const void* residual) const {
+  SPOTTER_RETURN_IF_ERROR(CheckApart(input, output));
   SPOTTER_RETURN_IF_ERROR(
-      CheckPresent({{"input", input},
-                    {"output", output},
-                    {"residual", residual, desc_.residual_order != Residual::kNone}}));
+      CheckPresent({{"residual", residual, desc_.residual_order != Residual::kNone}}));
   std::byte* staging = context.staging().Reserve(staged_bytes_ + filter_->WorkspaceBytes(desc_));
   const auto bring_in = [&](const std::optional<Staged>& staged, const void*& data) {
     if (!staged) return absl::OkStatus();

@@ -67,13 +67,15 @@ void Convert(const ElementwiseDesc& /*desc*/, const Sheet& sheet) {
 // Overflow wraps around.
 template <typename T>
 void ComputeIntegers(const ElementwiseDesc& desc, const Sheet& sheet) {
-  MapScalars<T, T>(sheet, [op = desc.op](T a, T b) {
+  MapScalars<T, T>(sheet, [&sheet, op = desc.op](T a, T b) {
     const auto x = static_cast<uint64_t>(a);
     const auto y = static_cast<uint64_t>(b);
     if (op == ElementwiseOp::kAdd) return static_cast<T>(x + y);
     if (op == ElementwiseOp::kSubtract) return static_cast<T>(x - y);
-    if (op == ElementwiseOp::kMultiply || b == 0 || b == -1) return static_cast<T>(x * y);
-    return a / b;
+    if (op == ElementwiseOp::kMultiply || b == -1) return static_cast<T>(x * y);
+    if (b != 0) return a / b;
+    *sheet.divided_by_zero = true;
+    return T{0};
   });
 }
 
@@ -120,6 +122,7 @@ absl::Status Elementwise::Run(Context& context, const void* a, const void* b, vo
   const int64_t in_size = SizeOf(desc_.a.type);
   const int64_t out_size = SizeOf(desc_.output.type);
 
+  std::atomic<bool> divided_by_zero = false;
   const auto run_sheet = [&](int64_t index) {
     Loop start;
     // Takes one digit off `index`, and returns the part of `loop` that it selects.
@@ -132,7 +135,7 @@ absl::Status Elementwise::Run(Context& context, const void* a, const void* b, vo
       loop.count = std::min(step, loop.count - first);
       return loop;
     };
-    Sheet sheet;
+    Sheet sheet = {.divided_by_zero = &divided_by_zero};
     sheet.columns = enter(columns, width);
     sheet.rows = enter(rows, height);
     for (size_t level = 2; level < loops_.size(); ++level) enter(loops_[level], 1);
@@ -145,7 +148,7 @@ absl::Status Elementwise::Run(Context& context, const void* a, const void* b, vo
                          [&](int64_t begin, int64_t end, Buffer&) {
                            for (int64_t index = begin; index < end; ++index) run_sheet(index);
                          });
-  return absl::OkStatus();
+  return divided_by_zero ? Invalid("an integer is divided by 0") : absl::OkStatus();
 }
 
 }  // namespace spotter::cpu

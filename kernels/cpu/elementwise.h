@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "kernels/cpu/context.h"
@@ -25,6 +26,7 @@ class Elementwise {
     const void* a;
     const void* b;
     void* output;
+    std::atomic<bool>* divided_by_zero;
   };
   using Kernel = void (*)(const ElementwiseDesc& desc, const Sheet& sheet);
 

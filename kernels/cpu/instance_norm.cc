@@ -35,7 +35,9 @@ class Slabs {
     }
     padded_columns_ = RoundUp(fold_ * channels_, kColumnMultiple);
     block_rows_ = std::clamp<int64_t>(kBlockSize / padded_columns_, 64, kMaxBlockRows);
-    blocks_ = CeilDiv(pixels_ / fold_, block_rows_) + (pixels_ % fold_ != 0 ? 1 : 0);
+    whole_rows_ = pixels_ / fold_;
+    leftover_pixels_ = pixels_ % fold_;
+    blocks_ = CeilDiv(whole_rows_, block_rows_) + (leftover_pixels_ != 0 ? 1 : 0);
   }
 
   int64_t count() const { return desc_.input.batch() * desc_.input.channels() / channels_; }
@@ -45,15 +47,16 @@ class Slabs {
   template <typename ForEach>
   void Normalize(int64_t slab, const void* input, void* output, const float* gamma,
                  const float* beta, Buffer& scratch, const ForEach& for_each) const {
-    float* memory = scratch.Reserve<float>(3 * padded_columns_ * (blocks_ + 1));
+    auto* memory = scratch.Reserve<float>(3 * padded_columns_ * (blocks_ + 1));
     for_each(blocks_, [&](int64_t i) {
       kernels_.measure(Block(slab, i), input, Triple<simd::ColumnMoments>(memory, i));
     });
 
     const auto map = Triple<simd::ColumnMap>(memory, blocks_);
     std::fill_n(map.mean, 3 * padded_columns_, 0.0f);
+    const int64_t first_parameter = slab * channels_ % desc_.input.channels();
     for (int64_t channel = 0; channel < channels_; ++channel) {
-      const int64_t parameter = (slab * channels_ + channel) % desc_.input.channels();
+      const int64_t parameter = first_parameter + channel;
       const Statistics statistics = Merge(memory, channel);
       const double scale = (desc_.per_channel ? gamma[parameter] : desc_.gamma) /
                            std::sqrt(statistics.variance + desc_.epsilon);
@@ -86,12 +89,11 @@ class Slabs {
 
   // The pixels that do not fill a row make a last block of their own.
   simd::NormBlock Block(int64_t slab, int64_t index) const {
-    const int64_t whole_rows = pixels_ / fold_;
-    const int64_t first_row = std::min(index * block_rows_, whole_rows);
-    const bool leftover = first_row == whole_rows;
+    const int64_t first_row = std::min(index * block_rows_, whole_rows_);
+    const bool leftover = first_row == whole_rows_;
     const int64_t pixel = slab * pixels_ + first_row * fold_;
-    return {.rows = leftover ? 1 : std::min(block_rows_, whole_rows - first_row),
-            .columns = (leftover ? pixels_ % fold_ : fold_) * channels_,
+    return {.rows = leftover ? 1 : std::min(block_rows_, whole_rows_ - first_row),
+            .columns = (leftover ? leftover_pixels_ : fold_) * channels_,
             .input_offset = pixel * input_pitch_,
             .input_pitch = fold_ * input_pitch_,
             .output_offset = pixel * output_pitch_,
@@ -113,19 +115,22 @@ class Slabs {
         squares += moments.squares[column] + offset * (moments.sum[column] + moved_sum);
       }
     }
-    const double mean = sum / static_cast<double>(pixels_);
-    return {origin + mean, std::max(squares / static_cast<double>(pixels_) - mean * mean, 0.0)};
+    const double mean = sum * per_pixel_;
+    return {origin + mean, std::max(squares * per_pixel_ - mean * mean, 0.0)};
   }
 
   const InstanceNormDesc& desc_;
   simd::InstanceNormKernels kernels_;
   int64_t pixels_;
+  double per_pixel_ = 1 / static_cast<double>(pixels_);
   int64_t channels_ = 1;
   int64_t input_pitch_ = 1;
   int64_t output_pitch_ = 1;
   int64_t fold_ = 1;
   int64_t padded_columns_;
   int64_t block_rows_;
+  int64_t whole_rows_;
+  int64_t leftover_pixels_;
   int64_t blocks_;
 };
 

@@ -11,7 +11,7 @@ absl::StatusOr<Pooling> Pooling::Create(const PoolingDesc& desc, Isa isa) {
 }
 
 absl::Status Pooling::Run(Context& context, const float* input, float* output) const {
-  SPOTTER_RETURN_IF_ERROR(CheckPresent({{"input", input}, {"output", output}}));
+  SPOTTER_RETURN_IF_ERROR(CheckApart(input, output));
   const auto pool_row = simd::SelectPooling(isa_);
   const int64_t row_size = desc_.input.width() * desc_.input.channels();
   context.ParallelRanges(desc_.output.batch() * desc_.output.height(),

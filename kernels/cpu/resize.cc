@@ -34,7 +34,7 @@ Resize::Resize(const ResizeDesc& desc, Isa isa)
 }
 
 absl::Status Resize::Run(Context& context, const void* input, void* output) const {
-  SPOTTER_RETURN_IF_ERROR(CheckPresent({{"input", input}, {"output", output}}));
+  SPOTTER_RETURN_IF_ERROR(CheckApart(input, output));
   const ResizePlan::Input from = {static_cast<const std::byte*>(input), RowBytes(input_)};
   const ResizePlan::Output to = {static_cast<std::byte*>(output), RowBytes(output_)};
   const int64_t height = output_.height();

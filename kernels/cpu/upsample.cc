@@ -18,6 +18,7 @@ absl::StatusOr<Upsample> Upsample::Create(const UpsampleDesc& desc, Isa isa) {
 
 absl::Status Upsample::Run(Context& context, const float* input, float* output) const {
   SPOTTER_RETURN_IF_ERROR(CheckPresent({{"input", input}, {"output", output}}));
+  if (desc_.factor != Extent{1, 1}) SPOTTER_RETURN_IF_ERROR(CheckApart(input, output));
   if (bilinear_) return bilinear_->Run(context, input, output);
   const auto repeat = simd::SelectUpsample(isa_);
   const TensorDesc& out = desc_.output;

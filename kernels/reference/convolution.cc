@@ -38,7 +38,8 @@ void Convolution(const ConvolutionDesc& desc, const void* input, const void* wei
   const std::vector<double> pixels = ChannelsLast(desc.input, input);
   const std::vector<double> filters = ChannelsLast(desc.weights, weights);
   const Window& window = desc.window;
-  const auto [height, width] = desc.input.extent();
+  const int64_t height = desc.input.height();
+  const int64_t width = desc.input.width();
   const Extent kernel = desc.weights.extent();
   const int64_t depth = desc.weights.channels();
 

@@ -22,7 +22,7 @@ void Elementwise(const ElementwiseDesc& desc, const void* a, const void* b, void
       if (desc.op == ElementwiseOp::kAdd) value += other;
       if (desc.op == ElementwiseOp::kSubtract) value -= other;
       if (desc.op == ElementwiseOp::kMultiply) value *= other;
-      if (desc.op == ElementwiseOp::kDivide) value = whole && other == 0 ? 0 : value / other;
+      if (desc.op == ElementwiseOp::kDivide) value /= other;
     }
     Write(desc.output.type, output, offset(desc.output),
           whole ? std::trunc(value) : Activate(desc.activation, value));

@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "kernels/reference/elements.h"
@@ -21,7 +21,7 @@ void Pooling(const PoolingDesc& desc, const float* input, float* output) {
         if (inside || desc.mode == PoolingMode::kAverageWithPadding) ++taps;
         if (!inside) continue;
         const double value = input[OffsetOf(desc.input, n, c, row, column)];
-        largest = std::max(largest, value);
+        if (value > largest || std::isnan(value)) largest = value;
         sum += value;
       }
     }

@@ -26,6 +26,15 @@ testing::AssertionResult EqualsReference(const BoxTransformDesc& desc, cpu::Isa 
   return data.Accepts(output);
 }
 
+TEST_P(BoxTransformTest, PassesNanOn) {
+  const float box[] = {10, 20, 19, 39};
+  const float deltas[] = {NAN, 0, 0, NAN};
+  std::array<float, 4> output{};
+  Must(Must(cpu::BoxTransform::Create(BoxTransformOf(kF32, 1, 1), isa()))
+           .Run(context(), box, deltas, output.data()));
+  EXPECT_THAT(output, testing::Each(testing::IsNan()));
+}
+
 TEST_P(BoxTransformTest, MatchesAWorkedExample) {
   // 10 x 20 around (15, 30). It moves half a width right and doubles its height; the second class
   // grows past the limit on growth, and is clamped to the image.

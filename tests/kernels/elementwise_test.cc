@@ -65,6 +65,16 @@ TEST_P(ElementwiseTest, ArithmeticEqualsReference) {
   }));
 }
 
+TEST_P(ElementwiseTest, RefusesToDivideAnIntegerByZero) {
+  const Strided pair = {kS64, {1}};
+  const auto divide =
+      Must(cpu::Elementwise::Create({ElementwiseOp::kDivide, {2}, pair, pair, pair}, isa()));
+  const int64_t a[] = {7, 5};
+  const int64_t b[] = {2, 0};
+  int64_t output[2];
+  EXPECT_TRUE(Refused(divide.Run(context(), a, b, output), "divided by 0"));
+}
+
 TEST_P(ElementwiseTest, SigmoidAndSiluAreAccurateOverTheWholeRangeAndKeepNan) {
   constexpr int64_t kCount = 40001;
   TestTensor input({kF32, {kCount}});

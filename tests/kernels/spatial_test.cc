@@ -1,5 +1,8 @@
 // Pooling and upsampling.
 
+#include <cmath>
+
+#include "kernels/cpu/convolution.h"
 #include "kernels/cpu/pooling.h"
 #include "kernels/cpu/upsample.h"
 #include "kernels/reference/operators.h"
@@ -75,6 +78,34 @@ TEST_P(SpatialTest, UpsampleByOneWorksInPlace) {
              .Run(context(), tensor.data<float>(), tensor.data<float>()));
     EXPECT_TRUE(Matches(tensor, expected));
   }
+}
+
+TEST_P(SpatialTest, MaxPoolingPassesNanOn) {
+  const PoolingDesc desc = {.input = {DataType::kF32, {1, 1, 2, 2}, Layout::kNhwc},
+                            .output = {DataType::kF32, {1, 1, 2, 1}, Layout::kNhwc},
+                            .mode = PoolingMode::kMax,
+                            .kernel = {1, 2}};
+  const float input[] = {NAN, 1, 2, NAN};
+  float output[2] = {};
+  Must(Must(cpu::Pooling::Create(desc, isa())).Run(context(), input, output));
+  EXPECT_TRUE(std::isnan(output[0]) && std::isnan(output[1]));
+}
+
+TEST(InPlace, IsRefusedWhereItWouldOverwriteUnreadInput) {
+  const UpsampleDesc twice = UpsampleOf({1, 1, 2, 2}, {2, 2});
+  const TensorDesc& picture = twice.input;
+  const TensorDesc one_tap = {DataType::kF32, {1, 1, 1, 1}, Layout::kNhwc};
+  float memory[16] = {};
+  const auto refuses = [&](const auto& kernel) {
+    cpu::Context context;
+    return Refused(Must(kernel).Run(context, memory, memory), "cannot work in place");
+  };
+  EXPECT_TRUE(refuses(cpu::Upsample::Create(twice)));
+  EXPECT_TRUE(refuses(cpu::Resize::Create({picture, twice.output})));
+  EXPECT_TRUE(
+      refuses(cpu::Pooling::Create({.input = picture, .output = picture, .kernel = {1, 1}})));
+  EXPECT_TRUE(refuses(cpu::Convolution::Create(
+      {.input = picture, .weights = one_tap, .output = picture}, memory, nullptr)));
 }
 
 TEST(SpatialValidation, NamesWhatIsWrong) {

@@ -26,7 +26,9 @@ inline std::string IsaName(const testing::TestParamInfo<cpu::Isa>& info) {
 
 }  // namespace spotter::test
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `Suite` names a class.
 #define SPOTTER_ISA_SUITE(Suite)                                                        \
   class Suite : public ::spotter::test::OnEachIsa {};                                   \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::spotter::cpu::SupportedIsas()), \
                            ::spotter::test::IsaName)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -62,8 +62,10 @@ Patches::Patches(const ConvolutionDesc& desc, int64_t pitch, int64_t length)
 Patches::Stretch Patches::Describe(int64_t first, std::span<simd::Tile> tiles,
                                    int64_t* pixels) const {
   const auto region = std::ranges::upper_bound(regions_, first, {}, &Region::first_tile) - 1;
-  const auto [rows, columns, first_tile, split] = *region;
-  const int64_t begin = first - first_tile;
+  const Band rows = region->y;
+  const Band columns = region->x;
+  const EvenSplit split = region->tiles;
+  const int64_t begin = first - region->first_tile;
   const int64_t count = std::min(std::ssize(tiles), split.parts() - begin);
 
   simd::Tile model = {.weight_row = (rows.first_tap * kernel_width_ + columns.first_tap) * length_,
@@ -95,7 +97,7 @@ Patches::Stretch Patches::Describe(int64_t first, std::span<simd::Tile> tiles,
     simd::Tile& tile = tiles[t] = model;
     tile.rows = split.size(begin + t);
     for (int64_t r = 0; r < tile.rows; ++r, ++x, offset += step) {
-      if (x == region->x.count) {
+      if (x == columns.count) {
         x = 0;
         if (++y == rows.count) y = 0, ++picture;
         locate();

@@ -92,7 +92,7 @@ void TransformAs(const BoxTransformDesc& desc, const void* boxes, const void* de
       const Floats shift =
           hn::MulAdd(Block::Low(block.deltas + i, far), per_shift.At(i), Splat(0.5f));
       const Floats growth = hn::Mul(Block::High(block.deltas + i, far), per_growth.At(i));
-      const Floats grown = Exp(hn::Min(Splat(desc.max_log_growth), growth));
+      const Floats grown = Exp(Clamp(growth, Splat(-INFINITY), Splat(desc.max_log_growth)));
       const Floats corner = hn::MulAdd(size, hn::MulAdd(side.At(i), grown, shift), low);
       Floats result = hn::Mul(Clamp(hn::Sub(corner, offset.At(i)), Splat(0), last.At(i)), rescale);
       // Codes round ties away from zero.

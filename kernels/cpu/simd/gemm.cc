@@ -167,9 +167,9 @@ template <typename Arithmetic>
 constexpr GemmKernel kKernel = {Multiply<Arithmetic>, kLanes, kLanes* Arithmetic::kMaxVectors};
 
 GemmKernel KernelFor(Packing packing) {
-  return packing == Packing::kFloat  ? kKernel<FloatArithmetic>
-         : packing == Packing::kPair ? kKernel<PairArithmetic>
-                                     : kKernel<QuadArithmetic>;
+  if (packing == Packing::kFloat) return kKernel<FloatArithmetic>;
+  if (packing == Packing::kPair) return kKernel<PairArithmetic>;
+  return kKernel<QuadArithmetic>;
 }
 
 // The compiler vectorizes this for each target.

@@ -25,6 +25,11 @@ Taps Clip(int64_t start, int64_t size, int64_t limit) {
   return {first, std::min(start + size, limit) - first};
 }
 
+// What hn::Max makes of NaN depends on the target.
+HWY_INLINE Floats MaxOrNan(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
+}
+
 // Combines `count` pixels, `step` floats apart, into one.
 template <bool kMax>
 HWY_INLINE void Combine(const float* from, int64_t step, int64_t count, int64_t channels,
@@ -33,7 +38,7 @@ HWY_INLINE void Combine(const float* from, int64_t step, int64_t count, int64_t 
     Floats total = Load(from + c, n);
     for (int64_t i = 1; i < count; ++i) {
       const Floats tap = Load(from + i * step + c, n);
-      total = kMax ? hn::Max(total, tap) : hn::Add(total, tap);
+      total = kMax ? MaxOrNan(total, tap) : hn::Add(total, tap);
     }
     Store(kMax ? total : hn::Mul(total, Splat(scale)), to + c, n);
   });

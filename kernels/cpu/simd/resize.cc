@@ -276,6 +276,7 @@ RowShuffler ShufflerAs(bool one_channel) {
   const auto of = []<typename Step>(Step) {
     return RowShuffler{Step::kKind, Shuffle<Step, false>, Shuffle<Step, true>};
   };
+  // NOLINTNEXTLINE(bugprone-branch-clone): the steps differ on the wider targets.
   return one_channel ? of(StepFor<T, true>()) : of(StepFor<T, false>());
 }
 

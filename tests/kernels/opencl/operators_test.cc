@@ -305,6 +305,16 @@ TEST_F(OpenClSmall, BoxTransformEqualsReference) {
   }));
 }
 
+TEST_F(OpenClSmall, BoxTransformPassesNanOn) {
+  const BoxTransformDesc desc = BoxTransformOf(kF32, 1, 1);
+  BoxTransformCase data(desc, random());
+  for (const int index : {0, 3}) data.deltas.Set(index, NAN);
+  const DeviceTensor deltas = Upload(data.deltas);
+  Must(Must(opencl::BoxTransform::Create(device(), desc)).Run(Upload(data.boxes), deltas, deltas));
+  const TestTensor output = deltas.Download();
+  for (int index = 0; index < 4; ++index) EXPECT_TRUE(std::isnan(output.Get(index))) << index;
+}
+
 TEST_F(OpenClSmall, BoxTransformWorksInPlaceWithNoOutputDescribed) {
   BoxTransformDesc desc = BoxTransformOf(kF32, 5, 3);
   const BoxTransformCase data(desc, random());
