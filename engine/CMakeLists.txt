@@ -15,7 +15,8 @@ target_link_libraries(spotter_runtime PUBLIC spotter::onnx)
 add_subdirectory(image)
 
 spotter_library(engine detect/*.cc detect/families/*.cc)
-target_link_libraries(spotter_engine PUBLIC spotter::runtime spotter::image)
+target_link_libraries(spotter_engine PUBLIC spotter::runtime spotter::image
+                      PRIVATE nlohmann_json::nlohmann_json)
 
 set(builtin_model ${PROJECT_SOURCE_DIR}/models/builtin.onnx)
 set_source_files_properties(detect/builtin_model.cc PROPERTIES

@@ -24,7 +24,8 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.option_defaults()->always_capture_default()->take_last();
   const std::initializer_list<CLI::Option*> settings = {
       app.add_option("--model", flags.model, "An ONNX file; without it, the built-in model")
-          ->type_name("FILE"),
+          ->type_name("FILE")
+          ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; }),
       app.add_option("--family", flags.family, "The model's family, if its graph does not tell")
           ->type_name("NAME"),
       app.add_option("--grpc", flags.grpc, "Where to serve gRPC")->type_name("HOST:PORT"),

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include <absl/strings/escaping.h>
 #include <google/protobuf/stubs/logging.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -71,9 +72,9 @@ absl::StatusOr<std::unique_ptr<Detector>> LoadDetector(const Flags& flags) {
 }
 
 void LogSetup(const ModelInfo& model, const Flags& flags) {
-  spdlog::info("model {}: family {}, {}x{}, {} labels, {}{}", model.name, model.family,
-               model.input_width, model.input_height, model.labels.size(), model.precision,
-               flags.exact ? ", exact" : "");
+  spdlog::info("model {}: family {}, {}x{}, {} labels, {}{}", absl::Utf8SafeCEscape(model.name),
+               model.family, model.input_width, model.input_height, model.labels.size(),
+               model.precision, flags.exact ? ", exact" : "");
   spdlog::info("pre-processing: {}", model.preprocessing);
   spdlog::info("device {}, threads {}, queue {}", model.device, flags.threads, flags.max_queue);
 }

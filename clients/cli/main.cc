@@ -57,7 +57,8 @@ void AddDetectOptions(CLI::App& command, DetectArguments& arguments) {
   command
       .add_option("--draw", arguments.draw,
                   "Draw the boxes into a .jpg or .png file, or a folder for several files")
-      ->type_name("OUT");
+      ->type_name("OUT")
+      ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
   command.add_option("--model", *arguments.request.mutable_model(), "The model to use")
       ->type_name("NAME");
 

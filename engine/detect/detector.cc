@@ -7,6 +7,7 @@
 #include <limits>
 
 #include <absl/strings/escaping.h>
+#include <nlohmann/json.hpp>
 
 #include "engine/detect/builtin_model.h"
 #include "engine/detect/canvas.h"
@@ -59,6 +60,13 @@ absl::StatusOr<std::vector<bool>> WantedClasses(const DetectOptions& options,
   return wanted;
 }
 
+// Replies carry it, and must be UTF-8, which a file's name need not be.
+std::string NameOf(const std::filesystem::path& model) {
+  using nlohmann::json;
+  return json::parse(
+      json(model.stem().string()).dump(-1, ' ', false, json::error_handler_t::replace));
+}
+
 std::string DescribePreprocessing(const Normalization& normalization, bool trims) {
   const auto level = [&](float value) {
     return (value - normalization.mean[0]) * normalization.scale[0];
@@ -96,7 +104,7 @@ struct Detector::Model {
     SPOTTER_ASSIGN_OR_RETURN(model->kind, Recognize(*model->network, options.family));
     SPOTTER_RETURN_IF_ERROR(model->Probe());
     model->info = {
-        .name = options.model.empty() ? "builtin" : options.model.stem().string(),
+        .name = options.model.empty() ? "builtin" : NameOf(options.model),
         .family = std::string(model->kind.family.name),
         .labels = UsualLabels(model->kind.head.classes),
         .input_width = model->kind.input_size.width,

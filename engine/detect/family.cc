@@ -20,6 +20,7 @@ std::set<std::string> TailArithmetic(const Graph& graph) {
                                               "Split",    "Squeeze", "Transpose", "Unsqueeze"};
   std::set<std::string> found;
   std::set<ValueId> tail(graph.outputs.begin(), graph.outputs.end());
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile libstdc++'s views.
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (std::ranges::none_of(node->outputs, [&](ValueId value) { return tail.contains(value); }))
       continue;

@@ -12,6 +12,7 @@ void RemoveDeadNodes(Graph& graph) {
       return needed[value] && graph.Constant(value) == nullptr;
     });
   };
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile libstdc++'s views.
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (is_dead(*node)) continue;
     for (const ValueId value : node->inputs) {

@@ -8,6 +8,8 @@
 namespace spotter::tools {
 namespace {
 
+constexpr int kUsageError = 2;
+
 struct NetworkOptions {
   std::filesystem::path model;
   int threads = cpu::AvailableCores();
@@ -68,7 +70,11 @@ int Main(int argc, char** argv) {
   bench->add_flag("--json", bench_options.json, "Print one JSON object");
   bench->footer("Example:\n  spotter-model bench yolox_nano.onnx --threads 1 --json");
 
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
   const absl::Status status = run->parsed() ? Execute(RunNetwork, network, run_options)
                                             : Execute(Bench, network, bench_options);
   if (!status.ok()) std::cerr << "spotter-model: " << status.message() << '\n';

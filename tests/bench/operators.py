@@ -56,7 +56,7 @@ FEATURE_MAPS = [(256, 20, 20), (64, 80, 80), (21, 64, 128), (32, 13, 27)]
 @dataclass
 class Row:
     kernel: Kernel
-    peers: dict[str, peers.Timer]
+    rivals: dict[str, peers.Timer]
     # Milliseconds that the work would take at the machine's limit.
     ceiling: peers.Timer | None = None
 
@@ -121,6 +121,7 @@ def convolution(kernels: Kernels, name: str, kind: str) -> Row:
     planar = weights.transpose(0, 3, 1, 2)
     conv = f"Conv<strides={list(stride)}, pads={list(pad * 2)}, dilations={list(dilation)}>"
     output_scale = 100 * math.sqrt(weights[0].size)
+    constants: dict[str, Array]
     if kind == "u8":
         text = f"""a = DequantizeLinear(x, one, zero)  b = DequantizeLinear(w, one, signed_zero)
                    c = {conv}(a, b)  y = QuantizeLinear(c, scale, zero)"""
@@ -197,10 +198,10 @@ def rows(kernels: Kernels) -> Iterator[tuple[str, str, Callable[[], Row]]]:
 
 
 def compare(row: Row, rounds: int, seconds: float) -> str:
-    timers = {"Spotter": peers.timer_of(row.kernel)} | row.peers
+    timers = {"Spotter": peers.timer_of(row.kernel)} | row.rivals
     times = peers.interleave(timers | {"ceiling": row.ceiling or (lambda _: 0)}, rounds, seconds)
     ours = times["Spotter"]
-    best = min(row.peers, key=lambda name: times[name])
+    best = min(row.rivals, key=lambda name: times[name])
     share = f"{times['ceiling'] / ours:.0%}" if row.ceiling else ""
     return (
         f"{1000 * ours:.0f} | {1000 * times[best]:.0f} {best} | {times[best] / ours:.2f}x | {share}"

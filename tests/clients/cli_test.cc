@@ -112,7 +112,8 @@ TEST(PictureFile, AppliesEachOrientationInBothFormats) {
   const auto blocks = [](const Bitmap& bitmap) {
     std::string letters;
     for (int y = 0; y < bitmap.height; y += 8) {
-      for (int x = 0; x < bitmap.width; x += 8) letters += 'a' + bitmap.at(x, y)[0] / 40;
+      for (int x = 0; x < bitmap.width; x += 8)
+        letters += static_cast<char>('a' + bitmap.at(x, y)[0] / 40);
       letters += '/';
     }
     return letters;

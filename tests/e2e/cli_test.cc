@@ -115,6 +115,7 @@ TEST(Cli, RefusesWrongArgumentsBeforeItConnects) {
                                                        {"detect", "a", "--min-score", "nan"},
                                                        {"detect", "a", "--max-overlap-iou", "45"},
                                                        {"detect", "a", "--max-detections", "-1"},
+                                                       {"detect", "a", "--draw", ""},
                                                        {"detect", "a", "b", "--draw", "out.png"}}) {
     EXPECT_EQ(Command(address, arguments).Wait(), 2) << testing::PrintToString(arguments);
   }

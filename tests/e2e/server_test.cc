@@ -480,6 +480,7 @@ TEST(Server, RefusesToStartAndSaysWhy) {
   expect({"--family", "nonesuch"}, 1, "nonesuch");
   expect({"--model", "missing.onnx"}, 1, "missing.onnx");
   expect({"--model", SPOTTER_PHOTO}, 1, "astronaut.jpg");
+  expect({"--model", ""}, 2, "--model: the name is empty");
   expect({"--threads", "0"}, 2, "--threads");
   expect({}, 2, "--threads", {"SPOTTER_THREADS=many"});
   expect({}, 2, "--exact", {"SPOTTER_EXACT=maybe"});

@@ -93,6 +93,15 @@ TEST(Detector, RefusesAModelThatItWouldMisread) {
   EXPECT_TRUE(Refused(Detector::Load({.model = "/no/such.onnx"}), "/no/such.onnx: cannot read"));
 }
 
+TEST(Detector, HasAUtf8NameWhateverItsFileIsCalled) {
+  const TemporaryFolder folder;
+  for (const auto& [stem, name] : {std::pair{"mod\xe8le", "mod\ufffdle"}, {"modèle", "modèle"}}) {
+    const std::filesystem::path file = folder.path() / absl::StrCat(stem, ".onnx");
+    std::filesystem::copy_file(SPOTTER_SOURCE "/models/builtin.onnx", file);
+    EXPECT_EQ(Must(Detector::Load({.model = file}))->info().name, name);
+  }
+}
+
 class BuiltinModel : public testing::Test {
  protected:
   static std::unique_ptr<Detector> LoadOn(cpu::Isa isa) {

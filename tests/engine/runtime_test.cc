@@ -72,12 +72,12 @@ constexpr const char* kBlocks[] = {
     "$0a = GlobalAveragePool($1) $0 = Mul($2, $0a)",
     "$0 = Transpose<perm = [0, 1, 3, 2]>($1)",
     "$0a = Concat<axis = 1>($1, $2) $0 = Conv($0a, w2)",
-    "$0a = Concat<axis = 1>($1, $2) $0b = Concat<axis = 1>($2, $0a) "
-    "$0c, $0, $0d = Split<axis = 1>($0b)",
+    R"($0a = Concat<axis = 1>($1, $2) $0b = Concat<axis = 1>($2, $0a)
+       $0c, $0, $0d = Split<axis = 1>($0b))",
     "$0a, $0b = Split<axis = 1>($1) $0c = Relu($0a) $0 = Concat<axis = 1>($0b, $0c)",
     "$0a, $0b = Split<axis = 3>($1) $0 = Concat<axis = 3>($0b, $0a)",
-    "$0a = Reshape($1, grouped) $0b = Transpose<perm = [0, 2, 1, 3, 4]>($0a) $0c = Shape($2) "
-    "$0 = Reshape($0b, $0c)",
+    R"($0a = Reshape($1, grouped) $0b = Transpose<perm = [0, 2, 1, 3, 4]>($0a) $0c = Shape($2)
+       $0 = Reshape($0b, $0c))",
     "$0a = Conv<strides = [2, 2]>($1, w1) $0 = Resize($0a, , doubled)",
 };
 

@@ -47,11 +47,12 @@ TEST_F(ModelTool, SaysWhatIsWrongAndWritesNothing) {
   EXPECT_THAT(error("net.onnx", "a.pb"), testing::HasSubstr("takes 2 inputs, but got 1"));
   EXPECT_THAT(error("net.onnx", "gone.pb"), testing::HasSubstr("gone.pb: cannot read"));
   EXPECT_THAT(error("a.pb", "a.pb"), testing::HasSubstr("a.pb: not an ONNX model"));
+  EXPECT_EQ(Process(SPOTTER_MODEL_TOOL, {"run"}).Wait(), 2);
 }
 
 TEST_F(ModelTool, TimesADetectorAtItsFullSize) {
-  Process bench(SPOTTER_MODEL_TOOL, {"bench", SPOTTER_SOURCE "/models/builtin.onnx", "--threads",
-                                     "2", "--seconds", "0", "--json"});
+  const std::string model = SPOTTER_SOURCE "/models/builtin.onnx";
+  Process bench(SPOTTER_MODEL_TOOL, {"bench", model, "--threads", "2", "--seconds", "0", "--json"});
   ASSERT_EQ(bench.Wait(), 0) << bench.err();
   const auto report = nlohmann::json::parse(bench.out());
   EXPECT_GE(report.at("median_ms"), report.at("min_ms"));

@@ -9,7 +9,11 @@ namespace spotter::cli {
 ExitCode RunModels(const CommonArguments& common) {
   const absl::StatusOr<Session> session = OpenSession(common);
   if (!session.ok()) return ReportUnreachable(common, session.status());
-  for (const v1::Model& model : session->models.models()) {
+  if (!session->models.ok()) {
+    PrintError(session->models.status().message());
+    return ExitCode::kFailure;
+  }
+  for (const v1::Model& model : session->models->models()) {
     std::cout << (common.json ? ToJson(model) : ToTable(model));
   }
   return ExitCode::kSuccess;

@@ -20,8 +20,8 @@ absl::StatusOr<Session> OpenSession(const CommonArguments& common) {
     if (!up.ok()) return up;
   }
   absl::StatusOr<v1::ListModelsResponse> models = client.ListModels();
-  if (!models.ok()) return models.status();
-  return Session{std::move(client), *std::move(models)};
+  if (!models.ok() && !absl::IsResourceExhausted(models.status())) return models.status();
+  return Session{std::move(client), std::move(models)};
 }
 
 ExitCode ReportUnreachable(const CommonArguments& common, const absl::Status& cause) {

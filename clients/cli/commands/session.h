@@ -9,7 +9,7 @@ namespace spotter::cli {
 
 struct Session {
   Client client;
-  v1::ListModelsResponse models;
+  absl::StatusOr<v1::ListModelsResponse> models;  // A busy server may refuse to list them.
 };
 
 // Connects, waiting as long as the arguments allow.
