@@ -18,7 +18,7 @@ constexpr int64_t kMaxTaskTiles = 40;
 
 // From this depth on, each tile is finished at once, so that its stores drain while the next is
 // multiplied. Below it the calls would cost more, and a whole task's sums are finished together.
-constexpr int64_t kDeep = 64;
+constexpr int64_t kDeep = 32;
 
 }  // namespace
 

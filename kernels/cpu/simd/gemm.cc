@@ -172,32 +172,46 @@ GemmKernel KernelFor(Packing packing) {
   return kKernel<QuadArithmetic>;
 }
 
-// The compiler vectorizes this for each target.
+template <typename Tag, typename Value = hn::TFromD<Tag>>
+HWY_INLINE void RecodeVector(Tag tag, const uint8_t* from, int32_t zero, std::byte* to) {
+  const auto codes = hn::LoadU(hn::Rebind<uint8_t, Tag>(), from);
+  hn::Vec<Tag> values;
+  if constexpr (sizeof(Value) == 1) {
+    values = codes;
+  } else {
+    values = hn::PromoteTo(tag, codes);
+  }
+  values = hn::Sub(values, hn::Set(tag, zero));
+  std::memcpy(to, &values, hn::MaxLanes(tag) * sizeof(Value));
+}
+
 template <typename Value>
 void Recode(RecodeJob job) {
   constexpr int64_t kPerWord = sizeof(Word) / sizeof(Value);
   if (job.columns == job.codes_pitch && job.columns == job.words_pitch * kPerWord) {
     job.columns *= std::exchange(job.rows, 1);
   }
-  const int64_t words = CeilDiv(job.columns, kPerWord);
-  const auto convert = [&](int64_t row, int64_t first, int64_t count) SPOTTER_LAMBDA {
-    const uint8_t* HWY_RESTRICT from = job.codes + row * job.codes_pitch + first;
-    auto* HWY_RESTRICT to = reinterpret_cast<std::byte*>(job.words + row * job.words_pitch);
-    for (int64_t i = 0; i < count; ++i) {
-      const auto value = static_cast<Value>(from[i] - job.zero);
-      std::memcpy(to + (first + i) * sizeof value, &value, sizeof value);
-    }
+  constexpr hn::CappedTag<Value, 16 / sizeof(Value)> kChunk;
+  constexpr int64_t kCodes = hn::MaxLanes(kChunk);
+  const auto convert = [&](auto tag, int64_t row, int64_t column) SPOTTER_LAMBDA {
+    auto* to = reinterpret_cast<std::byte*>(job.words + row * job.words_pitch);
+    RecodeVector(tag, job.codes + row * job.codes_pitch + column, job.zero,
+                 to + column * sizeof(Value));
   };
+  // Without gaps, a row's last chunk may reach into the next rows, if enough of them follow.
+  const bool dense = CeilDiv(job.columns, kPerWord) == job.words_pitch;
+  const int64_t spilling = dense ? job.rows - kCodes : 0;
   int64_t row = 0;
-  // Short rows go by whole words, which reach into the next rows: so not the last few.
-  if (words == 1) {
-    for (; row + kPerWord < job.rows; ++row) convert(row, 0, kPerWord);
-  } else if (words <= 8) {
-    for (; row + 1 < job.rows; ++row) {
-      for (int64_t word = 0; word < words; ++word) convert(row, word * kPerWord, kPerWord);
-    }
+  if (job.columns <= kCodes) {
+#pragma GCC unroll 4
+    for (; row < spilling; ++row) convert(kChunk, row, 0);
   }
-  for (; row < job.rows; ++row) convert(row, 0, job.columns);
+  for (; row < job.rows; ++row) {
+    const int64_t end = row < spilling ? job.columns : job.columns - kCodes + 1;
+    int64_t column = 0;
+    for (; column < end; column += kCodes) convert(kChunk, row, column);
+    for (; column < job.columns; ++column) convert(hn::CappedTag<Value, 1>(), row, column);
+  }
 }
 
 }  // namespace

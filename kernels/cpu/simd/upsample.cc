@@ -34,11 +34,14 @@ void RepeatPixels(const UpsampleDesc& desc, const float* input, float* output, i
     }
     const float* from = input + row / desc.factor.height * width * in_pitch;
     for (int64_t x = 0; x < width; ++x, from += in_pitch) {
-      for (int64_t copy = 0; copy < copies; ++copy, to += out_pitch) {
-        ForEachVector(x < spilling ? whole : channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
-          Store(Load(from + c, n), to + c, n);
-        });
+      // Backwards, so that what a last vector spills is overwritten.
+      const int64_t count = x < spilling ? whole : channels;
+      for (int64_t c = whole - kLanes; c >= 0; c -= kLanes) {
+        const Floats values = Load(from + c, count - c);
+        for (int64_t copy = 0; copy < copies; ++copy)
+          Store(values, to + copy * out_pitch + c, count - c);
       }
+      to += copies * out_pitch;
     }
   }
 }
