@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 import peers
-
-PROGRAM = Path(__file__).parents[2] / "build/bin/spotter-model"
+from programs import BIN
 
 
 def bench(model: Path, seconds: float) -> Any:
     arguments = ["bench", str(model), "--threads", "1", "--json", "--seconds", str(seconds)]
-    return json.loads(subprocess.check_output([PROGRAM, *arguments]))
+    return json.loads(subprocess.check_output([str(BIN / "spotter-model"), *arguments]))
 
 
 def compare(model: Path, rounds: int, seconds: float) -> str:

@@ -1,0 +1,47 @@
+"""Runs the built server and its command line client."""
+
+import json
+import re
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BIN = Path(__file__).parents[2] / "build/bin"
+
+
+@dataclass
+class Server:
+    pid: int
+    address: str
+    seconds_to_ready: float
+
+    def detect(self, files: Sequence[Path], *options: str) -> list[Any]:
+        """One reply for each file, sent one after the other."""
+        command = [BIN / "spotter", "detect", "--json", "--server", self.address]
+        lines = subprocess.check_output([*map(str, command), *options, *map(str, files)])
+        return [json.loads(line) for line in lines.splitlines()]
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+@contextmanager
+def serve(*flags: str) -> Iterator[Server]:
+    command = [str(BIN / "spotter-server"), "--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    start = time.perf_counter()
+    with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as process:
+        log = ""
+        try:
+            for line in process.stderr or []:
+                log += line
+                if ready := re.search(r"ready: grpc ([^,]+)", line):
+                    yield Server(process.pid, ready[1], time.perf_counter() - start)
+                    return
+            raise RuntimeError(f"the server did not start:\n{log}")
+        finally:
+            process.terminate()
