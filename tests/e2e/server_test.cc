@@ -450,8 +450,12 @@ TEST(Server, StopsThoughAFrozenClientHasFilledItsSocket) {
   const int calls = (6 << 20) / Must(server.client().Detect(request)).ByteSizeLong();
   const LoopbackSocket frozen(server.grpc());
   frozen.Send(PipelinedCalls(request, calls));
-  Await("the replies",
-        [&] { return server.Metric(R"(spotter_requests_total{code="OK"})") > calls; });
+  // Under a sanitizer the work is so slow that the frozen connection may be dropped first.
+  Await("the replies", [&] {
+    return server.Metric(R"(spotter_requests_total{code="OK"})") +
+               server.Metric(R"(spotter_requests_total{code="CANCELLED"})") >
+           calls;
+  });
   server.Signal(SIGTERM);
   EXPECT_EQ(server.Wait(), 0);
 }
