@@ -16,7 +16,7 @@ test_packages=(
 # What the kernels, the engine and their tests link to, for a cross build.
 arm_packages=(
   libabsl-dev libexif-dev libgmock-dev libhwy-dev libjpeg62-turbo-dev libonnx-dev libpng-dev
-  libprotobuf-dev librapidcheck-dev libstdc++6 ocl-icd-opencl-dev
+  libprotobuf-dev librapidcheck-dev libstdc++6 ocl-icd-opencl-dev libcli11-dev nlohmann-json3-dev
 )
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
 

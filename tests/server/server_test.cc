@@ -58,7 +58,9 @@ class HeldJob : public Scheduler::Job {
   }
 
   // The promise leaves the job first, as the job may be gone once it is kept.
-  void Finish(absl::Status status) override { std::promise(std::move(promise_)).set_value(status); }
+  void Finish(absl::Status status) override {
+    std::promise(std::move(promise_)).set_value(std::move(status));
+  }
 
   bool out_of_memory_;
   std::promise<void> released_;

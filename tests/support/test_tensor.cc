@@ -14,7 +14,8 @@ namespace spotter::test {
 
 GuardedBytes::GuardedBytes(int64_t size) : size_(size) {
   const int64_t page = sysconf(_SC_PAGESIZE);
-  const int64_t usable = RoundUp(size, page);
+  // At least a page: QEMU refuses to protect an empty range.
+  const int64_t usable = std::max(RoundUp(size, page), page);
   const int64_t total = usable + 2 * page;
   void* start = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();  // NOLINT(performance-no-int-to-ptr)

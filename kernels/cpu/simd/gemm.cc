@@ -98,7 +98,8 @@ template <typename Arithmetic, int kRows, int kVectors>
 HWY_NOINLINE void MultiplyTile(const GemmJob& job, const Tile& tile, const Word* panel,
                                Word* sums) {
   constexpr int64_t kWidth = kVectors * kLanes;
-  typename Arithmetic::Sum totals[kRows][kVectors];
+  // On Arm, GCC cannot inline a vector's constructor into a struct's. Braces do without that one.
+  typename Arithmetic::Sum totals[kRows][kVectors] = {};
   const Word* rows[kRows];
   SPOTTER_UNROLL
   for (int r = 0; r < kRows; ++r) {
@@ -214,6 +215,10 @@ void Recode(RecodeJob job) {
   }
 }
 
+RecodeFn RecodeFor(Packing packing) {
+  return packing == Packing::kPair ? Recode<int16_t> : Recode<uint8_t>;
+}
+
 }  // namespace
 }  // namespace spotter::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -229,10 +234,7 @@ GemmKernel SelectGemm(Isa isa, Packing packing, int64_t columns) {
   return kernel;
 }
 
-RecodeFn SelectRecode(Isa isa, Packing packing) {
-  return packing == Packing::kPair ? SPOTTER_FOR_ISA(isa, Recode<int16_t>)
-                                   : SPOTTER_FOR_ISA(isa, Recode<uint8_t>);
-}
+RecodeFn SelectRecode(Isa isa, Packing packing) { return SPOTTER_FOR_ISA(isa, RecodeFor)(packing); }
 
 }  // namespace spotter::cpu::simd
 #endif

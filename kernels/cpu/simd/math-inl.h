@@ -16,11 +16,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
 
-// NaN stays NaN: x86 returns the second operand, but Highway's one-lane Min and Max would drop it.
+// NaN stays NaN. Highway's Min and Max see to that only on x86 vectors, as the second operand.
 HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) {
-  if constexpr (kLanes == 1)
-    return Splat(std::min(std::max(hn::GetLane(x), hn::GetLane(low)), hn::GetLane(high)));
+#if HWY_TARGET == HWY_SCALAR
+  return Splat(std::min(std::max(hn::GetLane(x), hn::GetLane(low)), hn::GetLane(high)));
+#elif HWY_TARGET == HWY_NEON
+  return Floats(vminq_f32(high.raw, vmaxq_f32(low.raw, x.raw)));
+#else
   return hn::Min(high, hn::Max(low, x));
+#endif
 }
 
 // 2^x + addend, with x held to [-126, 126]. The relative error of the power is under 3e-7.

@@ -96,10 +96,11 @@ struct Transforms<4> {
 // get(row, column) gives the input, and put(row, line) takes the output.
 template <int kIn, int kOut, Line<kOut> (*kTransform)(const Line<kIn>&), typename Get, typename Put>
 HWY_INLINE void TransformSquare(const Get& get, const Put& put) {
-  Line<kIn> rows[kOut];
+  // On Arm, GCC cannot inline a vector's constructor into Line's own. Braces do without that one.
+  Line<kIn> rows[kOut] = {};
   SPOTTER_UNROLL
   for (int j = 0; j < kIn; ++j) {
-    Line<kIn> column;
+    Line<kIn> column = {};
     SPOTTER_UNROLL
     for (int i = 0; i < kIn; ++i) column.at[i] = get(i, j);
     const Line<kOut> transformed = kTransform(column);
