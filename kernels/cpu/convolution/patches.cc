@@ -96,6 +96,16 @@ Patches::Stretch Patches::Describe(int64_t first, std::span<simd::Tile> tiles,
   for (int64_t t = 0; t < count; ++t) {
     simd::Tile& tile = tiles[t] = model;
     tile.rows = split.size(begin + t);
+    if (tile.rows == simd::kTileRows && x + simd::kTileRows <= columns.count) {
+      // The usual case: a whole tile within one row.
+#pragma GCC unroll 8
+      for (int64_t& place : tile.offsets) {
+        place = std::exchange(offset, offset + step);
+        *pixels++ = pixel++;
+      }
+      x += simd::kTileRows;
+      continue;
+    }
     for (int64_t r = 0; r < tile.rows; ++r, ++x, offset += step) {
       if (x == columns.count) {
         x = 0;

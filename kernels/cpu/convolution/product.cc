@@ -16,9 +16,12 @@ constexpr int64_t kTaskTiles = 8;
 constexpr int64_t kLargeWeightsWords = 65536;
 constexpr int64_t kMaxTaskTiles = 40;
 
-// From this depth on, each tile is finished at once, so that its stores drain while the next is
-// multiplied. Below it the calls would cost more, and a whole task's sums are finished together.
-constexpr int64_t kDeep = 32;
+// A tile with this much work is finished at once, so that its stores drain while the next is
+// multiplied. With less the calls would cost more, and a whole task's sums are finished together.
+bool IsDeep(const simd::GemmKernel& kernel, int64_t depth) {
+  constexpr int64_t kVectorsPerRow = 128;
+  return depth * (kernel.panel_width / kernel.lanes) >= kVectorsPerRow;
+}
 
 }  // namespace
 
@@ -39,7 +42,7 @@ PatchProduct::PatchProduct(const ConvolutionDesc& desc, const void* weights, sim
 }
 
 void PatchProduct::Run(Context& context, const Job& job) const {
-  const bool large = depth() >= kDeep && group_size_ >= kLargeWeightsWords;
+  const bool large = IsDeep(kernel_, depth()) && group_size_ >= kLargeWeightsWords;
   const int64_t most_tiles = large ? kMaxTaskTiles : kTaskTiles;
   const ProductTasks tasks(job.patches.tile_count(), most_tiles, columns_, kernel_.panel_width,
                            context.threads());
@@ -53,7 +56,7 @@ void PatchProduct::Run(Context& context, const Job& job) const {
 }
 
 void PatchProduct::RunTask(const Job& job, const ProductTasks::Task& task, int64_t group) const {
-  const bool deep = depth() >= kDeep;
+  const bool deep = IsDeep(kernel_, depth());
   Tile tiles[kMaxTaskTiles];
   int64_t pixels[kMaxTaskTiles * kTileRows];
   Patches::Stretch stretches[kMaxTaskTiles];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/simd/gemm.h"
 #include "kernels/cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -29,6 +30,7 @@ class Finisher {
 
   HWY_INLINE void operator()(const Sums sums) const {
     int64_t row = 0;
+    if (std::ssize(sums.pixels) == kTileRows) return FinishRows<kTileRows>(sums, 0);
     for (; row + kBatch <= std::ssize(sums.pixels); row += kBatch) FinishRows<kBatch>(sums, row);
     for (; row < std::ssize(sums.pixels); ++row) FinishRows<1>(sums, row);
   }
