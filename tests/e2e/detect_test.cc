@@ -18,7 +18,6 @@ namespace {
 using absl::StatusCode;
 using testing::AllOf;
 using testing::HasSubstr;
-using testing::Not;
 
 // Just the detections, to the bit.
 std::string Boxes(const RunningServer& server, const v1::DetectRequest& request) {
