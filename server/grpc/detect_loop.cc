@@ -4,7 +4,6 @@
 #include <mutex>
 #include <utility>
 
-#include <grpcpp/alarm.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 
 #include "kernels/status.h"
@@ -205,6 +204,7 @@ DetectLoop::~DetectLoop() = default;
 
 void DetectLoop::Run() {
   AwaitCall();
+  bool stopping = false;
   while (true) {
     const auto until = receiving_.empty() && sending_.empty()
                            ? std::chrono::system_clock::time_point::max()
@@ -213,10 +213,20 @@ void DetectLoop::Run() {
     bool ok = false;
     const grpc::CompletionQueue::NextStatus next = queue_->AsyncNext(&tag, &ok, until);
     if (next == grpc::CompletionQueue::SHUTDOWN) return;
-    if (next == grpc::CompletionQueue::GOT_EVENT) Call::Dispatch(tag, ok);
+    if (next == grpc::CompletionQueue::GOT_EVENT) {
+      if (tag == &stop_) {
+        stopping = true;
+      } else {
+        Call::Dispatch(tag, ok);
+      }
+    }
     ExpireStalledCalls();
+    // gRPC aborts on an operation for a queue that has shut down, and any call may start one.
+    if (stopping && receiving_.empty() && sending_.empty() && others_.empty()) queue_->Shutdown();
   }
 }
+
+void DetectLoop::Stop() { stop_.Set(queue_.get(), gpr_inf_past(GPR_CLOCK_MONOTONIC), &stop_); }
 
 void DetectLoop::AwaitCall() {
   const auto call = others_.emplace(others_.end(), *this);

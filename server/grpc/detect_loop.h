@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 
+#include <grpcpp/alarm.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/server_builder.h>
 
@@ -24,7 +25,7 @@ class DetectLoop {
   // Serves until Stop. The server must have started.
   void Run();
   // The server must have shut down.
-  void Stop() { queue_->Shutdown(); }
+  void Stop();
 
  private:
   class Call;
@@ -39,6 +40,7 @@ class DetectLoop {
   const Patience patience_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  grpc::Alarm stop_;
 
   // Every call lives in one of these. The first two wait for their clients, oldest first.
   Calls receiving_;

@@ -7,6 +7,7 @@
 
 #include "server/core/address.h"
 #include "server/core/backend.h"
+#include "server/grpc/detect_loop.h"
 #include "server/grpc/server.h"
 #include "tests/server/raw_call.h"
 #include "tests/support/status.h"
@@ -194,6 +195,17 @@ TEST_F(DetectCalls, ThatEndWithoutARequestFreeTheirPlace) {
   leaving.Cancel();
   AwaitCounted("CANCELLED");
   EXPECT_TRUE(Detect().ok());
+}
+
+TEST_F(DetectCalls, AreNotAwaitedByALoopThatStartsAfterItsStop) {
+  Backend backend(*detector_, /*threads=*/1, /*max_queue=*/0);
+  grpc::ServerBuilder builder;
+  DetectLoop loop(builder, backend, {});
+  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  ASSERT_NE(server, nullptr);
+  server->Shutdown();
+  loop.Stop();
+  loop.Run();  // gRPC aborts if this uses a queue that has shut down.
 }
 
 TEST_F(DetectCalls, ThatNeverSendExpire) {
