@@ -14,6 +14,8 @@ struct Activation {
     kSilu,         // x * sigmoid(x)
     kHardSigmoid,  // clamp(alpha * x + beta, 0, 1)
     kHardSwish,    // x * hard_sigmoid(x)
+    kMish,         // x * tanh(log(1 + exp(x)))
+    kGelu,         // x * (1 + erf(x / sqrt(2))) / 2
   };
 
   static constexpr Activation Relu() {

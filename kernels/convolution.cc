@@ -14,9 +14,15 @@ constexpr float kMaxMultiplier = 0x1p20f;
 // Products of two codes that an int32 can sum.
 constexpr int64_t kMaxQuantizedDepth = INT32_MAX / (255 * 255);
 
-absl::Status CheckQuantized(const ConvolutionDesc& desc) {
-  if (desc.activation != Activation{} || desc.residual_order != Residual::kNone) {
-    return Unsupported("activation and residual_order must be none for QASYMM8");
+absl::Status CheckRounding(const ConvolutionDesc& desc) {
+  if (desc.input.type != DataType::kQAsymm8 || desc.output.type != DataType::kQAsymm8 ||
+      desc.rounding != Rounding::kFixedPoint) {
+    return absl::OkStatus();
+  }
+  if (!desc.Requantizes() || !desc.filter_quantization.empty()) {
+    return Unsupported(
+        "rounding: with kFixedPoint, activation and residual_order must be none, the bias must be "
+        "S32, and the filters must share one scale");
   }
   const float multiplier = OutputMultiplier(desc);
   if (multiplier < kMinMultiplier || multiplier > kMaxMultiplier) {
@@ -26,7 +32,44 @@ absl::Status CheckQuantized(const ConvolutionDesc& desc) {
   return absl::OkStatus();
 }
 
+absl::Status CheckFilterQuantization(const ConvolutionDesc& desc) {
+  if (desc.filter_quantization.empty()) return absl::OkStatus();
+  if (desc.weights.type != DataType::kQAsymm8 ||
+      std::ssize(desc.filter_quantization) != desc.weights.shape[0]) {
+    return Invalid("filter_quantization needs QASYMM8 weights, and one entry per filter");
+  }
+  TensorDesc filter = {DataType::kQAsymm8};
+  for (const Quantization& quantization : desc.filter_quantization) {
+    filter.quantization = quantization;
+    SPOTTER_RETURN_IF_ERROR(CheckTensor("filter_quantization", filter, {filter.type}));
+  }
+  return absl::OkStatus();
+}
+
+// An output or a residual.
+absl::Status CheckResult(absl::string_view name, const TensorDesc& tensor, const TensorDesc& input,
+                         const Shape& shape) {
+  using enum DataType;
+  const bool converts = input.layout == Layout::kNhwc && input.type != kF16 &&
+                        (tensor.type == kF32 || tensor.type == kQAsymm8);
+  return CheckLike(name, tensor, {converts ? tensor.type : input.type, {}, input.layout}, shape);
+}
+
+absl::Status CheckSums(const ConvolutionDesc& desc, const Shape& shape) {
+  if (desc.activation != Activation{} || desc.residual_order != Residual::kNone ||
+      desc.bias.type == DataType::kF32) {
+    return Invalid("output: S32 sums take no activation, residual or F32 bias");
+  }
+  return CheckLike("output", desc.output, {DataType::kS32, {}, Layout::kNhwc}, shape);
+}
+
 }  // namespace
+
+bool ConvolutionDesc::Requantizes() const {
+  return input.type == DataType::kQAsymm8 && output.type == DataType::kQAsymm8 &&
+         bias.type != DataType::kF32 && activation == Activation{} &&
+         residual_order == Residual::kNone;
+}
 
 absl::Status ValidateFilter(const ConvolutionDesc& desc) {
   using enum DataType;
@@ -46,8 +89,11 @@ absl::Status ValidateFilter(const ConvolutionDesc& desc) {
                        " per filter could overflow the int32 sum; the limit is ",
                        kMaxQuantizedDepth);
   }
+  SPOTTER_RETURN_IF_ERROR(CheckFilterQuantization(desc));
   if (!desc.bias.described()) return absl::OkStatus();
-  return CheckLike("bias", desc.bias, {weights.type == kQAsymm8 ? kS32 : weights.type}, {filters});
+  const DataType for_codes = desc.bias.type == kF32 ? kF32 : kS32;
+  return CheckLike("bias", desc.bias, {weights.type == kQAsymm8 ? for_codes : weights.type},
+                   {filters});
 }
 
 absl::Status Validate(const ConvolutionDesc& desc) {
@@ -62,15 +108,31 @@ absl::Status Validate(const ConvolutionDesc& desc) {
   SPOTTER_ASSIGN_OR_RETURN(const Extent extent,
                            OutputExtent(desc.window, desc.weights.extent(), desc.input.extent()));
   const Shape shape = {desc.input.batch(), desc.weights.shape[0], extent.height, extent.width};
-  SPOTTER_RETURN_IF_ERROR(CheckLike("output", desc.output, desc.input, shape));
-  if (desc.input.type == kQAsymm8) return CheckQuantized(desc);
+  if (!desc.output_table.empty() &&
+      (desc.output.type != kQAsymm8 || desc.output_table.size() != 256)) {
+    return Invalid("output_table needs a QASYMM8 output, and 256 entries");
+  }
+  if (desc.input.type == kQAsymm8 && desc.output.type == kS32) return CheckSums(desc, shape);
+  SPOTTER_RETURN_IF_ERROR(CheckResult("output", desc.output, desc.input, shape));
+  SPOTTER_RETURN_IF_ERROR(CheckRounding(desc));
   if (desc.residual_order == Residual::kNone) return absl::OkStatus();
-  return CheckLike("residual", desc.residual, desc.input, shape);
+  return CheckResult("residual", desc.residual, desc.input, shape);
 }
 
 absl::Status ValidateDilated(const ConvolutionDesc& desc) {
   if (desc.groups != 1) return Invalid("groups is ", desc.groups, ", but must be 1");
-  return Validate(desc);
+  SPOTTER_RETURN_IF_ERROR(Validate(desc));
+  SPOTTER_RETURN_IF_ERROR(CheckTensor("output", desc.output, {desc.input.type}));
+  if (desc.input.type != DataType::kQAsymm8) {
+    return desc.residual_order == Residual::kNone
+               ? absl::OkStatus()
+               : CheckTensor("residual", desc.residual, {desc.input.type});
+  }
+  if (desc.Requantizes() && desc.filter_quantization.empty() && desc.output_table.empty())
+    return absl::OkStatus();
+  return Unsupported(
+      "for QASYMM8, activation and residual_order must be none, the bias must be S32, and "
+      "filter_quantization and output_table must be empty");
 }
 
 ConvolutionMethod ChooseMethod(const ConvolutionDesc& desc) {
@@ -89,8 +151,8 @@ ConvolutionMethod ChooseMethod(const ConvolutionDesc& desc) {
   return winograd ? ConvolutionMethod::kWinograd : ConvolutionMethod::kGemm;
 }
 
-float OutputMultiplier(const ConvolutionDesc& desc) {
-  return desc.input.quantization.scale * desc.weights.quantization.scale /
+float OutputMultiplier(const ConvolutionDesc& desc, int64_t filter) {
+  return desc.input.quantization.scale * desc.QuantizationOf(filter).scale /
          desc.output.quantization.scale;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "kernels/activation.h"
 #include "kernels/tensor.h"
@@ -21,16 +22,30 @@ enum class Rounding {
 struct ConvolutionDesc {
   TensorDesc input;    // F32, F16 or QASYMM8; NCHW or NHWC.
   TensorDesc weights;  // [K, C / groups, kh, kw], in the input's type and layout.
-  TensorDesc bias;     // Optional. [K] of the input's type, or S32 for QASYMM8.
+  TensorDesc bias;     // Optional. [K] of the input's type; for QASYMM8, S32 or F32.
+  // Of the input's type. In NHWC, F32 and QASYMM8 may also give each other, and QASYMM8 may give
+  // its sums as S32.
   TensorDesc output;
   Window window;
   int64_t groups = 1;
   Rounding rounding = Rounding::kFixedPoint;
 
-  // Float types only.
+  // These work on real values: with either, QASYMM8 sums are scaled in float.
   Activation activation;
   Residual residual_order = Residual::kNone;
-  TensorDesc residual;  // Like the output. Read unless residual_order is kNone.
+  TensorDesc residual;  // Typed as the output may be. Read unless residual_order is kNone.
+
+  // Optional: one per filter, in place of weights.quantization.
+  std::vector<Quantization> filter_quantization;
+  // Optional: 256 codes. Each QASYMM8 output is replaced by the one at its index, which applies any
+  // function of one value for the price of a lookup.
+  std::vector<uint8_t> output_table;
+
+  Quantization QuantizationOf(int64_t filter) const {
+    return filter_quantization.empty() ? weights.quantization : filter_quantization[filter];
+  }
+  // The sums become output codes by `rounding`, with no real values in between.
+  bool Requantizes() const;
 };
 
 absl::Status Validate(const ConvolutionDesc& desc);
@@ -38,7 +53,8 @@ absl::Status Validate(const ConvolutionDesc& desc);
 // The part of Validate that needs no input: weights, bias and groups.
 absl::Status ValidateFilter(const ConvolutionDesc& desc);
 
-// As Validate, for the plain dilated convolution that every back end has: one group.
+// As Validate, for the plain dilated convolution that every back end has: one group, one type,
+// and for QASYMM8 one scale and nothing fused.
 absl::Status ValidateDilated(const ConvolutionDesc& desc);
 
 enum class ConvolutionMethod {
@@ -51,7 +67,7 @@ enum class ConvolutionMethod {
 ConvolutionMethod ChooseMethod(const ConvolutionDesc& desc);
 
 // M, in float as both rounding rules define it.
-float OutputMultiplier(const ConvolutionDesc& desc);
+float OutputMultiplier(const ConvolutionDesc& desc, int64_t filter = 0);
 
 // M = fraction * 2^-31 * 2^-shift, with fraction in [2^30, 2^31).
 struct FixedPoint {

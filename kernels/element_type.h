@@ -24,6 +24,13 @@ auto WithElementType(DataType type, const Use& use) {
       return use(uint8_t{});
     case kS16:
       return use(int16_t{});
+    case kF64:
+      return use(double{});
+    case kS8:
+      return use(int8_t{});
+    case kBool:
+      return use(bool{});
+    case kU16:
     case kQAsymm16:
       return use(uint16_t{});
     case kS32:
@@ -45,6 +52,8 @@ To ConvertElement(From value) {
     return ConvertElement<To>(static_cast<float>(value));
   } else if constexpr (std::is_same_v<To, Half>) {
     return Half(static_cast<float>(value));
+  } else if constexpr (std::is_same_v<To, bool>) {
+    return value != From{0};
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     using Limits = std::numeric_limits<To>;
     if (value >= static_cast<From>(Limits::max())) return Limits::max();

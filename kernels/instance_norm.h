@@ -18,6 +18,9 @@ struct InstanceNormDesc {
   // Keeps the statistics of an F16 tensor in F32. The CPU always does.
   bool mixed_precision = true;
   Activation activation;
+  // Neighbouring channels that share their statistics, as in group normalization. More than 1
+  // needs NHWC and the CPU.
+  int64_t group_size = 1;
 
   const TensorDesc& actual_output() const { return output.described() ? output : input; }
 };

@@ -22,6 +22,10 @@ enum class DataType {
   kS64,
   kQAsymm8,   // An unsigned code q that means scale * (q - zero).
   kQAsymm16,  // Likewise.
+  kF64,
+  kS8,
+  kU16,
+  kBool,  // A byte that is 0 or 1.
 };
 
 enum class Layout {
@@ -81,6 +85,10 @@ constexpr int64_t RoundUp(int64_t a, int64_t b) { return CeilDiv(a, b) * b; }
 
 constexpr bool IsQuantized(DataType type) {
   return type == DataType::kQAsymm8 || type == DataType::kQAsymm16;
+}
+
+constexpr bool IsFloat(DataType type) {
+  return type == DataType::kF32 || type == DataType::kF16 || type == DataType::kF64;
 }
 
 int64_t SizeOf(DataType type);

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
+#include "kernels/cpu/elementwise_scalar.h"
 #include "kernels/cpu/simd/elementwise.h"
-#include "kernels/element_type.h"
 
 namespace spotter::cpu {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 using Loop = Elementwise::Loop;
 using Sheet = Elementwise::Sheet;
 
-// Elements in one task: small enough that the lines of a transposition stay in L1.
-constexpr int64_t kSheetSize = 4096;
+using simd::kSheetSize;
+
 constexpr int64_t kTransposedSide = 64;
 
 // Orders the loops so that the output is written in sequence, and merges those that every operand
@@ -21,7 +22,7 @@ constexpr int64_t kTransposedSide = 64;
 std::vector<Loop> PlanLoops(const ElementwiseDesc& desc) {
   std::vector<Loop> axes;
   for (size_t i = 0; i < desc.shape.size(); ++i) {
-    const int64_t b = desc.op == ElementwiseOp::kCopy ? 0 : desc.b.strides[i];
+    const int64_t b = IsUnary(desc.op) ? 0 : desc.b.strides[i];
     if (desc.shape[i] > 1)
       axes.push_back({desc.shape[i], desc.a.strides[i], b, desc.output.strides[i]});
   }
@@ -44,58 +45,39 @@ std::vector<Loop> PlanLoops(const ElementwiseDesc& desc) {
   return loops;
 }
 
-// Applies `op` one element at a time, along the sheet's longer side.
-template <typename In, typename Out, typename Op>
-void MapScalars(const Sheet& sheet, const Op& op) {
-  const bool tall = sheet.rows.count > sheet.columns.count;
-  const Loop outer = tall ? sheet.columns : sheet.rows;
-  const Loop inner = tall ? sheet.rows : sheet.columns;
-  for (int64_t i = 0; i < outer.count; ++i) {
-    const In* a = static_cast<const In*>(sheet.a) + i * outer.a;
-    const In* b = static_cast<const In*>(sheet.b) + i * outer.b;
-    Out* output = static_cast<Out*>(sheet.output) + i * outer.output;
-    for (int64_t j = 0; j < inner.count; ++j)
-      output[j * inner.output] = op(a[j * inner.a], b[j * inner.b]);
+void CopyRows(const ElementwiseDesc& desc, const Sheet& sheet) {
+  const int64_t size = SizeOf(desc.a.type);
+  for (int64_t row = 0; row < sheet.rows.count; ++row) {
+    std::memmove(static_cast<std::byte*>(sheet.output) + row * sheet.rows.output * size,
+                 static_cast<const std::byte*>(sheet.a) + row * sheet.rows.a * size,
+                 sheet.columns.count * size);
   }
-}
-
-template <typename In, typename Out>
-void Convert(const ElementwiseDesc& /*desc*/, const Sheet& sheet) {
-  MapScalars<In, Out>(sheet, [](In a, In /*b*/) { return ConvertElement<Out>(a); });
-}
-
-// Overflow wraps around.
-template <typename T>
-void ComputeIntegers(const ElementwiseDesc& desc, const Sheet& sheet) {
-  MapScalars<T, T>(sheet, [&sheet, op = desc.op](T a, T b) {
-    const auto x = static_cast<uint64_t>(a);
-    const auto y = static_cast<uint64_t>(b);
-    if (op == ElementwiseOp::kAdd) return static_cast<T>(x + y);
-    if (op == ElementwiseOp::kSubtract) return static_cast<T>(x - y);
-    if (op == ElementwiseOp::kMultiply || b == -1) return static_cast<T>(x * y);
-    if (b != 0) return a / b;
-    *sheet.divided_by_zero = true;
-    return T{0};
-  });
 }
 
 Elementwise::Kernel ChooseKernel(const ElementwiseDesc& desc, const std::vector<Loop>& loops,
                                  Isa isa) {
   using enum DataType;
-  if (desc.op != ElementwiseOp::kCopy || desc.activation != Activation{}) {
-    if (desc.a.type == kF32) return simd::SelectElementwise(isa).compute;
-    return desc.a.type == kS32 ? ComputeIntegers<int32_t> : ComputeIntegers<int64_t>;
+  using enum ElementwiseOp;
+  const simd::ElementwiseKernels vectors = simd::SelectElementwise(isa);
+  const Strided& a = desc.a;
+  const Strided& output = desc.output;
+  const bool coded = a.type == kQAsymm8 || output.type == kQAsymm8 ||
+                     (!IsUnary(desc.op) && desc.b.type == kQAsymm8);
+  const bool copies = desc.op == kCopy && desc.activation == Activation{};
+  if (coded && !(copies && a.type == output.type && a.quantization == output.quantization))
+    return vectors.compute_codes;
+  if (!copies) {
+    if (a.type == kF32 && TakesActivation(desc.op)) return vectors.compute;
+    if (a.type == kF32 && desc.op >= kSqrt && desc.op <= kSoftplus) return vectors.function;
+    return ScalarKernel(desc);
   }
   const auto is_float = [](DataType type) { return type == kF32 || type == kF16; };
-  if (is_float(desc.a.type) && is_float(desc.output.type) && loops[0].output == 1) {
-    if (loops[0].a == 1) return simd::SelectElementwise(isa).copy;
-    if (loops[1].a == 1) return simd::SelectElementwise(isa).transpose;
+  if (is_float(a.type) && is_float(output.type) && loops[0].output == 1) {
+    if (loops[0].a == 1) return vectors.copy;
+    if (loops[1].a == 1) return vectors.transpose;
   }
-  return WithElementType(desc.a.type, [&]<typename In>(In) {
-    return WithElementType(desc.output.type, []<typename Out>(Out) -> Elementwise::Kernel {
-      return Convert<In, Out>;
-    });
-  });
+  if (a.type == output.type && loops[0].output == 1 && loops[0].a == 1) return CopyRows;
+  return ScalarKernel(desc);
 }
 
 }  // namespace
@@ -110,7 +92,7 @@ Elementwise::Elementwise(const ElementwiseDesc& desc, Isa isa)
     : desc_(desc), loops_(PlanLoops(desc)), kernel_(ChooseKernel(desc, loops_, isa)) {}
 
 absl::Status Elementwise::Run(Context& context, const void* a, const void* b, void* output) const {
-  if (desc_.op == ElementwiseOp::kCopy) b = a;
+  if (IsUnary(desc_.op)) b = a;
   SPOTTER_RETURN_IF_ERROR(CheckPresent({{"a", a}, {"b", b}, {"output", output}}));
   const Loop& columns = loops_[0];
   const Loop& rows = loops_[1];
@@ -119,7 +101,8 @@ absl::Status Elementwise::Run(Context& context, const void* a, const void* b, vo
   const int64_t height = kSheetSize / width;
   const int64_t sheets = CeilDiv(columns.count, width) * CeilDiv(rows.count, height) *
                          (ElementCount(desc_.shape) / columns.count / rows.count);
-  const int64_t in_size = SizeOf(desc_.a.type);
+  const int64_t a_size = SizeOf(desc_.a.type);
+  const int64_t b_size = SizeOf(desc_.b.type);
   const int64_t out_size = SizeOf(desc_.output.type);
 
   std::atomic<bool> divided_by_zero = false;
@@ -139,8 +122,8 @@ absl::Status Elementwise::Run(Context& context, const void* a, const void* b, vo
     sheet.columns = enter(columns, width);
     sheet.rows = enter(rows, height);
     for (size_t level = 2; level < loops_.size(); ++level) enter(loops_[level], 1);
-    sheet.a = static_cast<const std::byte*>(a) + start.a * in_size;
-    sheet.b = static_cast<const std::byte*>(b) + start.b * in_size;
+    sheet.a = static_cast<const std::byte*>(a) + start.a * a_size;
+    sheet.b = static_cast<const std::byte*>(b) + start.b * b_size;
     sheet.output = static_cast<std::byte*>(output) + start.output * out_size;
     kernel_(desc_, sheet);
   };

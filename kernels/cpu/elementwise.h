@@ -32,7 +32,7 @@ class Elementwise {
 
   static absl::StatusOr<Elementwise> Create(const ElementwiseDesc& desc, Isa isa = BestIsa());
 
-  // `b` is not read by a copy.
+  // `b` is not read by an operation of one operand.
   absl::Status Run(Context& context, const void* a, const void* b, void* output) const;
 
  private:

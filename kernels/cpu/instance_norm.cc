@@ -55,9 +55,13 @@ class Slabs {
     const auto map = Triple<simd::ColumnMap>(memory, blocks_);
     std::fill_n(map.mean, 3 * padded_columns_, 0.0f);
     const int64_t first_parameter = slab * channels_ % desc_.input.channels();
-    for (int64_t channel = 0; channel < channels_; ++channel) {
+    Statistics statistics = {};
+    for (int64_t channel = 0, next_group = 0; channel < channels_; ++channel) {
       const int64_t parameter = first_parameter + channel;
-      const Statistics statistics = Merge(memory, channel);
+      if (channel == next_group) {
+        statistics = Merge(memory, channel);
+        next_group += desc_.group_size;
+      }
       const double scale = (desc_.per_channel ? gamma[parameter] : desc_.gamma) /
                            std::sqrt(statistics.variance + desc_.epsilon);
       // What a float cannot hold of the mean goes into the shift.
@@ -100,29 +104,31 @@ class Slabs {
             .output_pitch = fold_ * output_pitch_};
   }
 
-  // Moves the moments of all of a channel's columns to one origin, and adds them.
-  Statistics Merge(float* memory, int64_t channel) const {
-    const double origin = memory[channel];
+  // Moves the moments of all of a group's columns to one origin, and adds them.
+  Statistics Merge(float* memory, int64_t first_channel) const {
+    const double origin = memory[first_channel];
     double sum = 0;
     double squares = 0;
     for (int64_t index = 0; index < blocks_; ++index) {
       const simd::NormBlock block = Block(0, index);
       const auto moments = Triple<simd::ColumnMoments>(memory, index);
-      for (int64_t column = channel; column < block.columns; column += channels_) {
-        const double offset = moments.origin[column] - origin;
-        const double moved_sum = moments.sum[column] + static_cast<double>(block.rows) * offset;
-        sum += moved_sum;
-        squares += moments.squares[column] + offset * (moments.sum[column] + moved_sum);
+      for (int64_t first = first_channel; first < block.columns; first += channels_) {
+        for (int64_t column = first; column < first + desc_.group_size; ++column) {
+          const double offset = moments.origin[column] - origin;
+          const double moved_sum = moments.sum[column] + static_cast<double>(block.rows) * offset;
+          sum += moved_sum;
+          squares += moments.squares[column] + offset * (moments.sum[column] + moved_sum);
+        }
       }
     }
-    const double mean = sum * per_pixel_;
-    return {origin + mean, std::max(squares * per_pixel_ - mean * mean, 0.0)};
+    const double mean = sum * per_value_;
+    return {origin + mean, std::max(squares * per_value_ - mean * mean, 0.0)};
   }
 
   const InstanceNormDesc& desc_;
   simd::InstanceNormKernels kernels_;
   int64_t pixels_;
-  double per_pixel_ = 1 / static_cast<double>(pixels_);
+  double per_value_ = 1 / static_cast<double>(pixels_ * desc_.group_size);
   int64_t channels_ = 1;
   int64_t input_pitch_ = 1;
   int64_t output_pitch_ = 1;

@@ -83,6 +83,14 @@ bool HasByteDot([[maybe_unused]] Isa isa) {
 #endif
 }
 
+bool HasBytePermute([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__)
+  return isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vbmi");
+#else
+  return false;
+#endif
+}
+
 absl::Status CheckSupported(Isa isa) {
   if (isa >= kBuilt[0] && isa <= BestIsa()) return absl::OkStatus();
   return Unsupported("isa: this CPU does not run ", ToString(isa));

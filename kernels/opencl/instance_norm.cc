@@ -53,6 +53,8 @@ Division Divide(const TensorDesc& tensor, int64_t group_size, int64_t compute_un
 absl::StatusOr<InstanceNorm> InstanceNorm::Create(const Device& device,
                                                   const InstanceNormDesc& desc) {
   SPOTTER_RETURN_IF_ERROR(Validate(desc));
+  if (desc.group_size != 1)
+    return Unsupported("group_size is ", desc.group_size, ", but must be 1");
   const TensorDesc& input = desc.input;
   std::string options = ElementOption(input.type);
   if (input.type == DataType::kF16 && !desc.mixed_precision) options += " -DHALF_STATISTICS";

@@ -24,6 +24,7 @@ std::string CommonOptions() {
   return absl::StrCat("-cl-std=CL1.2", define("CLAMP", kClamp), define("LEAKY_RELU", kLeakyRelu),
                       define("SIGMOID", kSigmoid), define("SILU", kSilu),
                       define("HARD_SIGMOID", kHardSigmoid), define("HARD_SWISH", kHardSwish),
+                      define("MISH", kMish), define("GELU", kGelu),
                       define("NO_RESIDUAL", Residual::kNone),
                       define("BEFORE_ACTIVATION", Residual::kBeforeActivation),
                       define("AFTER_ACTIVATION", Residual::kAfterActivation));

@@ -52,6 +52,10 @@ double Activate(const Activation& activation, double x) {
       return std::clamp(alpha * x + beta, 0.0, 1.0);
     case kHardSwish:
       return x * std::clamp(alpha * x + beta, 0.0, 1.0);
+    case kMish:
+      return x * std::tanh(std::log1p(std::exp(x)));
+    case kGelu:
+      return x * std::erfc(-x / std::sqrt(2.0)) / 2;
   }
   return x;
 }

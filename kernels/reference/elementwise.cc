@@ -6,7 +6,10 @@
 namespace spotter::reference {
 
 void Elementwise(const ElementwiseDesc& desc, const void* a, const void* b, void* output) {
-  const bool whole = desc.output.type != DataType::kF32 && desc.output.type != DataType::kF16;
+  const auto tensor = [](const Strided& operand) {
+    return TensorDesc{.type = operand.type, .quantization = operand.quantization};
+  };
+  const bool whole = !IsFloat(desc.output.type) && !IsQuantized(desc.output.type);
   for (int64_t index = 0; index < ElementCount(desc.shape); ++index) {
     const auto offset = [&](const Strided& operand) {
       int64_t sum = 0;
@@ -16,16 +19,11 @@ void Elementwise(const ElementwiseDesc& desc, const void* a, const void* b, void
       }
       return sum;
     };
-    double value = Read(desc.a.type, a, offset(desc.a));
-    if (desc.op != ElementwiseOp::kCopy) {
-      const double other = Read(desc.b.type, b, offset(desc.b));
-      if (desc.op == ElementwiseOp::kAdd) value += other;
-      if (desc.op == ElementwiseOp::kSubtract) value -= other;
-      if (desc.op == ElementwiseOp::kMultiply) value *= other;
-      if (desc.op == ElementwiseOp::kDivide) value /= other;
-    }
-    Write(desc.output.type, output, offset(desc.output),
-          whole ? std::trunc(value) : Activate(desc.activation, value));
+    const double other = IsUnary(desc.op) ? 0 : ReadReal(tensor(desc.b), b, offset(desc.b));
+    if (desc.op == ElementwiseOp::kCopyIf && other == 0) continue;
+    const double value = Apply(desc.op, ReadReal(tensor(desc.a), a, offset(desc.a)), other);
+    WriteReal(tensor(desc.output), output, offset(desc.output),
+              whole ? std::trunc(value) : Activate(desc.activation, value));
   }
 }
 

@@ -9,8 +9,10 @@ namespace spotter::reference {
 void InstanceNorm(const InstanceNormDesc& desc, const void* input, void* output, const float* gamma,
                   const float* beta) {
   const TensorDesc& in = desc.input;
-  const auto area = static_cast<double>(in.height() * in.width());
-  const auto plane = [&](int64_t n, int64_t c) { return n * in.channels() + c; };
+  const auto area = static_cast<double>(in.height() * in.width() * desc.group_size);
+  const auto plane = [&](int64_t n, int64_t c) {
+    return (n * in.channels() + c) / desc.group_size;
+  };
   std::vector<double> mean(in.batch() * in.channels());
   std::vector<double> variance(mean.size());
   const auto deviation = [&](int64_t n, int64_t c, int64_t y, int64_t x) {

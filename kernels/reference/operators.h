@@ -9,6 +9,7 @@
 #include "kernels/convolution.h"
 #include "kernels/elementwise.h"
 #include "kernels/instance_norm.h"
+#include "kernels/lines.h"
 #include "kernels/pooling.h"
 #include "kernels/upsample.h"
 
@@ -27,6 +28,8 @@ void Elementwise(const ElementwiseDesc& desc, const void* a, const void* b, void
 
 void InstanceNorm(const InstanceNormDesc& desc, const void* input, void* output,
                   const float* gamma = nullptr, const float* beta = nullptr);
+
+void Lines(const LinesDesc& desc, const void* input, void* output);
 
 void Pooling(const PoolingDesc& desc, const float* input, float* output);
 

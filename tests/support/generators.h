@@ -21,7 +21,8 @@ inline Activation DrawActivation() {
   return *rc::gen::element(Activation{}, Activation::Relu(), Activation{kClamp, -0.5f, 0.75f},
                            Activation{kLeakyRelu, 0.1f}, Activation{kSigmoid}, Activation{kSilu},
                            Activation{kHardSigmoid, 0.2f, 0.5f},
-                           Activation{kHardSwish, 1.0f / 6, 0.5f});
+                           Activation{kHardSwish, 1.0f / 6, 0.5f}, Activation{kMish},
+                           Activation{kGelu});
 }
 
 // Half the time, makes an NHWC tensor a range of the channels of a wider one.

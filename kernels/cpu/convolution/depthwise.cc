@@ -18,7 +18,6 @@ class DepthwiseFilter : public Filter {
   DepthwiseFilter(const ConvolutionDesc& desc, const float* weights, const void* bias, Isa isa)
       : Filter(desc, bias, isa),
         sum_(simd::SelectDepthwise(isa)),
-        finish_(simd::SelectFinish(isa, DataType::kF32)),
         pitch_(RoundUp(desc.groups, simd::kMaxLanes)) {
     const int64_t taps = desc.weights.height() * desc.weights.width();
     auto* packed = weights_.Reserve<float>(taps * pitch_);
@@ -44,7 +43,7 @@ class DepthwiseFilter : public Filter {
           const int64_t pixels = std::min(run_pixels, size.width - x);
           sum_(desc, {picture, weights_.data<float>(), sums, pitch_, row % size.height, x, pixels});
           std::iota(places, places + pixels, row * size.width + x);
-          finish_(epilogue, {sums, pitch_, std::span(places, pixels), 0, desc.groups});
+          epilogue.Finish({sums, pitch_, std::span(places, pixels), 0, desc.groups});
         }
       }
     };
@@ -54,7 +53,6 @@ class DepthwiseFilter : public Filter {
 
  private:
   simd::DepthwiseFn sum_;
-  simd::FinishFn finish_;
   int64_t pitch_;
   Buffer weights_;
 };

@@ -15,7 +15,7 @@ Filter::Filter(const ConvolutionDesc& desc, const void* bias, Isa isa)
   if (desc.bias.type == DataType::kF16) {
     std::transform(static_cast<const Half*>(bias), static_cast<const Half*>(bias) + filters, values,
                    [](Half value) { return static_cast<float>(value); });
-  } else if (desc.bias.described()) {
+  } else if (desc.bias.type == DataType::kF32) {
     std::memcpy(values, bias, ByteSize(desc.bias));
   }
 }
@@ -24,27 +24,22 @@ bool Filter::Fits(const ConvolutionDesc& desc) const {
   const TensorDesc& weights = packed_for_.weights;
   return desc.weights.type == weights.type && desc.weights.shape == weights.shape &&
          desc.weights.quantization.zero == weights.quantization.zero &&
+         std::ranges::equal(desc.filter_quantization, packed_for_.filter_quantization) &&
          desc.bias == packed_for_.bias && desc.groups == packed_for_.groups &&
          ChooseMethod(desc) == ChooseMethod(packed_for_);
 }
 
 simd::Epilogue Filter::EpilogueFor(const ConvolutionDesc& desc, const Buffers& buffers) const {
-  simd::Epilogue epilogue = {.bias = bias_.data(),
-                             .output = buffers.output,
-                             .output_pitch = desc.output.pitch(),
-                             .activation = desc.activation,
-                             .residual_order = desc.residual_order};
-  if (desc.residual_order != Residual::kNone) {
-    epilogue.residual = static_cast<const float*>(buffers.residual);
-    epilogue.residual_pitch = desc.residual.pitch();
-  }
-  if (IsQuantized(desc.output.type)) {
-    epilogue.rounding = desc.rounding;
-    epilogue.multiplier = OutputMultiplier(desc);
-    epilogue.fixed_point = ToFixedPoint(epilogue.multiplier);
-    epilogue.output_zero = desc.output.quantization.zero;
-  }
-  return epilogue;
+  return {.finish = simd::SelectFinish(isa_, desc),
+          .bias = bias_.data<float>(),
+          .output = buffers.output,
+          .output_pitch = desc.output.pitch(),
+          .activation = desc.activation,
+          .residual_order = desc.residual_order,
+          .residual = buffers.residual,
+          .residual_pitch = desc.residual_order == Residual::kNone ? 0 : desc.residual.pitch(),
+          .desc = &desc,
+          .look_up = desc.output_table.empty() ? nullptr : simd::SelectLookUp(isa_)};
 }
 
 }  // namespace spotter::cpu

@@ -27,7 +27,7 @@ class Filter {
   // Whether it was packed from weights like those of `desc`, for the same algorithm.
   bool Fits(const ConvolutionDesc& desc) const;
 
-  // In both, the tensors of `desc` are NHWC, and F32 or QASYMM8.
+  // In both, the tensors of `desc` are NHWC, and not F16.
   virtual int64_t WorkspaceBytes(const ConvolutionDesc& /*desc*/) const { return 0; }
   virtual void Convolve(Context& context, const ConvolutionDesc& desc,
                         const Buffers& buffers) const = 0;
@@ -35,12 +35,13 @@ class Filter {
  protected:
   Filter(const ConvolutionDesc& desc, const void* bias, Isa isa);
 
+  // It points into `desc`.
   simd::Epilogue EpilogueFor(const ConvolutionDesc& desc, const Buffers& buffers) const;
 
  private:
   ConvolutionDesc packed_for_;
   Isa isa_;
-  Buffer bias_;
+  Buffer bias_;  // Zeros, but for a float bias.
 };
 
 // `weights` is [K, kh, kw, C / groups].

@@ -28,7 +28,6 @@ bool IsDeep(const simd::GemmKernel& kernel, int64_t depth) {
 PatchProduct::PatchProduct(const ConvolutionDesc& desc, const void* weights, simd::Packing packing,
                            Isa isa)
     : kernel_(simd::SelectGemm(isa, packing, desc.weights.shape[0] / desc.groups)),
-      finish_(simd::SelectFinish(isa, desc.weights.type)),
       groups_(desc.groups),
       taps_(desc.weights.height() * desc.weights.width()),
       tap_words_(simd::WordsFor(desc.weights.channels(), packing)),
@@ -85,13 +84,13 @@ void PatchProduct::RunTask(const Job& job, const ProductTasks::Task& task, int64
     const Tile* tile = tiles;
     const int64_t* pixel = pixels;
     for (const Patches::Stretch& stretch : std::span(stretches, stretch_count)) {
-      epilogue.bias = static_cast<const Word*>(job.epilogue.bias) + stretch.region * job.bias_pitch;
+      epilogue.sum_bias = job.epilogue.sum_bias + stretch.region * job.bias_pitch;
       for (const Tile* end = tile + stretch.tiles; tile != end; tile += product.tiles.size()) {
         product.tiles = std::span(tile, deep ? tile + 1 : end);
         kernel_.multiply(product);
         const int64_t rows = deep ? tile->rows : stretch.pixels;
-        finish_(epilogue, {sums, product.sums_pitch, std::span(pixel, rows),
-                           group * columns_ + column, columns});
+        epilogue.Finish(
+            {sums, product.sums_pitch, std::span(pixel, rows), group * columns_ + column, columns});
         pixel += rows;
       }
     }

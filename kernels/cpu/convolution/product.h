@@ -16,7 +16,7 @@ class PatchProduct {
     const Patches& patches;
     const void* input;
     const simd::Epilogue& epilogue;
-    int64_t bias_pitch = 0;  // Not 0 if each region has a bias of its own.
+    int64_t bias_pitch = 0;  // Not 0 if each region has a sum_bias of its own.
   };
 
   // `weights` is [K, kh, kw, tap_words()].
@@ -32,7 +32,6 @@ class PatchProduct {
   void RunTask(const Job& job, const ProductTasks::Task& task, int64_t group) const;
 
   simd::GemmKernel kernel_;
-  simd::FinishFn finish_;
   int64_t groups_;
   int64_t taps_;
   int64_t tap_words_;

@@ -2,6 +2,7 @@
 // may keep theirs, and the bias makes up for it: sum (x - zero) w = sum x w - zero * sum w.
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "kernels/cpu/convolution/filter.h"
@@ -13,22 +14,30 @@ namespace {
 using simd::Packing;
 using simd::Word;
 
-Packing ChoosePacking(const TensorDesc& weights, const uint8_t* codes, Isa isa) {
-  if (!HasByteDot(isa)) return Packing::kPair;
-  const auto [least, most] = std::ranges::minmax(std::span(codes, ElementCount(weights.shape)));
-  const int32_t zero = weights.quantization.zero;
-  return least - zero >= INT8_MIN && most - zero <= INT8_MAX ? Packing::kQuad : Packing::kPair;
+std::vector<int16_t> LessTheirZero(const ConvolutionDesc& desc, const uint8_t* codes) {
+  std::vector<int16_t> values(ElementCount(desc.weights.shape));
+  const int64_t depth = std::ssize(values) / desc.weights.shape[0];
+  for (int64_t k = 0, i = 0; k < desc.weights.shape[0]; ++k) {
+    const int32_t zero = desc.QuantizationOf(k).zero;
+    for (; i < (k + 1) * depth; ++i) values[i] = static_cast<int16_t>(codes[i] - zero);
+  }
+  return values;
+}
+
+Packing ChoosePacking(const std::vector<int16_t>& values, Isa isa) {
+  const auto [least, most] = std::ranges::minmax(values);
+  return HasByteDot(isa) && least >= INT8_MIN && most <= INT8_MAX ? Packing::kQuad : Packing::kPair;
 }
 
 // Each tap's channels are padded to whole words with zeros, which cancel whatever they meet.
-std::vector<Word> WeightWords(const TensorDesc& weights, const uint8_t* codes, Packing packing) {
+std::vector<Word> WeightWords(const TensorDesc& weights, const int16_t* values, Packing packing) {
   const auto per_word = static_cast<int>(packing);
   const int bits = 32 / per_word;
   const int64_t pitch = simd::WordsFor(weights.channels(), packing);
   std::vector<Word> words(weights.pixels() * pitch);
   for (int64_t tap = 0; tap < weights.pixels(); ++tap) {
     for (int c = 0; c < weights.channels(); ++c) {
-      const Word value = (*codes++ - weights.quantization.zero) & ((1 << bits) - 1);
+      const Word value = *values++ & ((1 << bits) - 1);
       words[tap * pitch + c / per_word] |= value << (c % per_word * bits);
     }
   }
@@ -39,7 +48,7 @@ std::vector<Word> WeightWords(const TensorDesc& weights, const uint8_t* codes, P
 // unsigned and may wrap, since only a convolution's whole sum is known to fit.
 class WeightSums {
  public:
-  WeightSums(const TensorDesc& weights, const uint8_t* codes)
+  WeightSums(const TensorDesc& weights, const int16_t* values)
       : filters_(weights.shape[0]),
         columns_(weights.width() + 1),
         table_((weights.height() + 1) * columns_ * filters_) {
@@ -47,9 +56,7 @@ class WeightSums {
       for (int64_t i = 1; i <= weights.height(); ++i) {
         Word row = 0;
         for (int64_t j = 1; j < columns_; ++j) {
-          for (int64_t c = 0; c < weights.channels(); ++c) {
-            row += *codes++ - weights.quantization.zero;
-          }
+          for (int64_t c = 0; c < weights.channels(); ++c) row += *values++;
           table_[At(i, j) + k] = table_[At(i - 1, j) + k] + row;
         }
       }
@@ -74,12 +81,16 @@ class WeightSums {
 
 class QuantizedFilter : public Filter {
  public:
-  QuantizedFilter(const ConvolutionDesc& desc, const uint8_t* weights, const void* bias, Isa isa)
+  QuantizedFilter(const ConvolutionDesc& desc, const std::vector<int16_t>& weights,
+                  const void* bias, Isa isa)
       : Filter(desc, bias, isa),
-        packing_(ChoosePacking(desc.weights, weights, isa)),
+        packing_(ChoosePacking(weights, isa)),
         recode_(simd::SelectRecode(isa, packing_)),
-        product_(desc, WeightWords(desc.weights, weights, packing_).data(), packing_, isa),
-        weight_sums_(desc.weights, weights) {}
+        product_(desc, WeightWords(desc.weights, weights.data(), packing_).data(), packing_, isa),
+        weight_sums_(desc.weights, weights.data()),
+        sum_bias_(desc.weights.shape[0] + simd::kMaxLanes) {
+    if (desc.bias.type == DataType::kS32) std::memcpy(sum_bias_.data(), bias, ByteSize(desc.bias));
+  }
 
   int64_t WorkspaceBytes(const ConvolutionDesc& desc) const override {
     if (ReadsInPlace(desc)) return 0;
@@ -105,15 +116,24 @@ class QuantizedFilter : public Filter {
     simd::Epilogue epilogue = EpilogueFor(desc, buffers);
     const Word zero = desc.input.quantization.zero - taken;
     const int64_t filters = desc.weights.shape[0];
+    std::vector<float> multipliers(filters + simd::kMaxLanes);
+    const float output_scale = desc.Requantizes() ? desc.output.quantization.scale : 1;
+    for (int64_t k = 0; k < filters; ++k)
+      multipliers[k] = desc.input.quantization.scale * desc.QuantizationOf(k).scale / output_scale;
+    epilogue.multipliers = multipliers.data();
+    if (desc.Requantizes() && desc.rounding == Rounding::kFixedPoint)
+      epilogue.fixed_point = ToFixedPoint(multipliers[0]);
+
     std::vector<Word> biases;
     if (zero != 0) {
       biases.resize(patches.regions().size() * filters + simd::kMaxLanes);
-      const auto* bias = static_cast<const Word*>(std::exchange(epilogue.bias, biases.data()));
       Word* to = biases.data();
       for (const Patches::Region& region : patches.regions()) {
-        for (int64_t k = 0; k < filters; ++k) *to++ = bias[k] - zero * weight_sums_.Of(k, region);
+        for (int64_t k = 0; k < filters; ++k)
+          *to++ = sum_bias_[k] - zero * weight_sums_.Of(k, region);
       }
     }
+    epilogue.sum_bias = reinterpret_cast<const int32_t*>((zero != 0 ? biases : sum_bias_).data());
     product_.Run(context, {patches, in_place ? buffers.input : buffers.workspace, epilogue,
                            zero != 0 ? filters : 0});
   }
@@ -141,13 +161,14 @@ class QuantizedFilter : public Filter {
   simd::RecodeFn recode_;
   PatchProduct product_;
   WeightSums weight_sums_;
+  std::vector<Word> sum_bias_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Filter> PackQuantized(const ConvolutionDesc& desc, const uint8_t* weights,
                                             const void* bias, Isa isa) {
-  return std::make_shared<QuantizedFilter>(desc, weights, bias, isa);
+  return std::make_shared<QuantizedFilter>(desc, LessTheirZero(desc, weights), bias, isa);
 }
 
 }  // namespace spotter::cpu

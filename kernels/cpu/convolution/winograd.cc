@@ -46,7 +46,6 @@ class WinogradFilter : public Filter {
         positions_((m_ + 2) * (m_ + 2)),
         gemm_(simd::SelectGemm(isa, simd::Packing::kFloat, filters_)),
         transforms_(simd::SelectWinograd(isa, static_cast<int>(m_))),
-        finish_(simd::SelectFinish(isa, DataType::kF32)),
         zeros_(channels_) {
     // The transform is the same for every weight, so it can run on panels that are already packed.
     const int64_t size = PackedSize(gemm_, filters_, channels_);
@@ -163,8 +162,8 @@ class WinogradFilter : public Filter {
         for (int64_t x = 0; x < cell.columns; ++x)
           *pixel++ = cell.first_pixel + y * cell.row_pitch + x;
       }
-      finish_(epilogue, {values + first * m_ * kMaxBlockColumns, kMaxBlockColumns,
-                         std::span(pixels, pixel), column, columns});
+      epilogue.Finish({values + first * m_ * kMaxBlockColumns, kMaxBlockColumns,
+                       std::span(pixels, pixel), column, columns});
     }
   }
 
@@ -174,7 +173,6 @@ class WinogradFilter : public Filter {
   int64_t positions_;
   simd::GemmKernel gemm_;
   simd::WinogradKernels transforms_;
-  simd::FinishFn finish_;
   std::vector<float> zeros_;
   Buffer panels_;  // [position][panel]
 };

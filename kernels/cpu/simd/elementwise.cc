@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/elementwise.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/math-inl.h"
+#include "kernels/cpu/simd/codes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
@@ -16,44 +16,136 @@ namespace {
 
 using Sheet = Elementwise::Sheet;
 
-HWY_INLINE Floats LoadStrided(const float* from, int64_t stride, int64_t count) {
-  if (HWY_LIKELY(stride == 1)) return Load(from, count);
-  if (stride == 0) return Splat(*from);
-  float lanes[kLanes] = {};
-  for (int64_t i = 0; i < count; ++i) lanes[i] = from[i * stride];
-  return Load(lanes);
+template <typename Reals>
+HWY_INLINE Floats ReadStrided(const Reals& reals, const void* from, int64_t offset, int64_t stride,
+                              int64_t count) {
+  if (HWY_LIKELY(stride == 1)) return reals.Read(from, offset, count);
+  const auto* first = static_cast<const typename Reals::Stored*>(from) + offset;
+  if constexpr (std::is_same_v<Reals, StoredFloats>) {
+    if (stride == 0) return Splat(*first);
+  }
+  typename Reals::Stored lanes[kLanes] = {};
+  for (int64_t i = 0; i < count; ++i) lanes[i] = first[i * stride];
+  return reals.Read(lanes, 0, kLanes);
 }
 
-HWY_INLINE void StoreStrided(Floats values, float* to, int64_t stride, int64_t count) {
-  if (HWY_LIKELY(stride == 1)) return Store(values, to, count);
-  float lanes[kLanes];
-  Store(values, lanes);
-  for (int64_t i = 0; i < count; ++i) to[i * stride] = lanes[i];
+template <typename Reals>
+HWY_INLINE void WriteStrided(const Reals& reals, Floats values, void* to, int64_t offset,
+                             int64_t stride, int64_t count) {
+  if (HWY_LIKELY(stride == 1)) return reals.Write(values, to, offset, count);
+  typename Reals::Stored lanes[kLanes];
+  reals.Write(values, lanes, 0, kLanes);
+  for (int64_t i = 0; i < count; ++i)
+    static_cast<typename Reals::Stored*>(to)[offset + i * stride] = lanes[i];
+}
+
+// output = map(a, read_b), where read_b() gives the vector of b.
+template <typename In, typename Out, typename Map>
+HWY_INLINE void MapVectors(const Sheet sheet, const In& in, const Out& out, const Map& map) {
+  const Elementwise::Loop rows = sheet.rows;
+  const Elementwise::Loop step = sheet.columns;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    ForEachVector(step.count, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
+      const Floats a = ReadStrided(in, sheet.a, row * rows.a + i * step.a, step.a, n);
+      const auto read_b = [&]() SPOTTER_LAMBDA {
+        return ReadStrided(in, sheet.b, row * rows.b + i * step.b, step.b, n);
+      };
+      WriteStrided(out, map(a, read_b), sheet.output, row * rows.output + i * step.output,
+                   step.output, n);
+    });
+  }
 }
 
 HWY_INLINE Floats Apply(ElementwiseOp op, Floats a, Floats b) {
-  if (op == ElementwiseOp::kAdd) return hn::Add(a, b);
-  if (op == ElementwiseOp::kMultiply) return hn::Mul(a, b);
-  return op == ElementwiseOp::kSubtract ? hn::Sub(a, b) : hn::Div(a, b);
+  using enum ElementwiseOp;
+  if (op == kAdd) return hn::Add(a, b);
+  if (op == kMultiply) return hn::Mul(a, b);
+  if (op == kSubtract) return hn::Sub(a, b);
+  if (op == kDivide) return hn::Div(a, b);
+  if (op == kPRelu) return hn::IfThenElse(hn::Lt(a, Splat(0)), hn::Mul(a, b), a);
+  return op == kMin ? MinOrNan(a, b) : MaxOrNan(a, b);
 }
 
 // The branches inside the loop always go the same way, and memory sets the pace.
-void Compute(const ElementwiseDesc& desc, const Sheet& sheet) {
+HWY_NOINLINE void Compute(const ElementwiseDesc& desc, const Sheet& sheet) {
   const ElementwiseOp op = desc.op;
-  const Elementwise::Loop step = sheet.columns;
   WithActivation(desc.activation, [&](const auto& activate) SPOTTER_LAMBDA {
-    for (int64_t row = 0; row < sheet.rows.count; ++row) {
-      const float* a = static_cast<const float*>(sheet.a) + row * sheet.rows.a;
-      const float* b = static_cast<const float*>(sheet.b) + row * sheet.rows.b;
-      float* output = static_cast<float*>(sheet.output) + row * sheet.rows.output;
-      ForEachVector(step.count, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
-        Floats value = LoadStrided(a + i * step.a, step.a, n);
-        if (op != ElementwiseOp::kCopy)
-          value = Apply(op, value, LoadStrided(b + i * step.b, step.b, n));
-        StoreStrided(activate(value), output + i * step.output, step.output, n);
-      });
-    }
+    MapVectors(sheet, StoredFloats(), StoredFloats(),
+               [&](Floats a, const auto& read_b) SPOTTER_LAMBDA {
+                 return activate(op == ElementwiseOp::kCopy ? a : Apply(op, a, read_b()));
+               });
   });
+}
+
+HWY_NOINLINE void Recode(const Strided& from, const Strided& to, const Sheet& sheet) {
+  WithReals(from.type, from.quantization, [&](const auto& in) SPOTTER_LAMBDA {
+    WithReals(to.type, to.quantization, [&](const auto& out) SPOTTER_LAMBDA {
+      MapVectors(sheet, in, out, [](Floats a, const auto&) SPOTTER_LAMBDA { return a; });
+    });
+  });
+}
+
+// The operands pass through dense floats in L1, so that the arithmetic is compiled only once.
+void ComputeCodes(const ElementwiseDesc& desc, const Sheet& sheet) {
+  if (desc.op == ElementwiseOp::kCopy && desc.activation == Activation{})
+    return Recode(desc.a, desc.output, sheet);
+  alignas(64) float a[kSheetSize];
+  alignas(64) float b[kSheetSize];
+  const Strided floats = {DataType::kF32};
+  const Elementwise::Loop rows = sheet.rows;
+  const Elementwise::Loop columns = sheet.columns;
+  const int64_t width = columns.count;
+  Recode(desc.a, floats,
+         {{rows.count, rows.a, 0, width}, {width, columns.a, 0, 1}, sheet.a, {}, a});
+  if (desc.op != ElementwiseOp::kCopy) {
+    Recode(desc.b, floats,
+           {{rows.count, rows.b, 0, width}, {width, columns.b, 0, 1}, sheet.b, {}, b});
+  }
+  Compute(desc, {{}, {rows.count * width, 1, 1, 1}, a, b, a});
+  Recode(floats, desc.output,
+         {{rows.count, width, 0, rows.output}, {width, 1, 0, columns.output}, a, {}, sheet.output});
+}
+
+// The sum of coefficients[i] * x^(2i + 1).
+template <size_t kTerms>
+HWY_INLINE Floats OddSeries(Floats x, const float (&coefficients)[kTerms]) {
+  Floats sum = Splat(coefficients[kTerms - 1]);
+  for (size_t i = kTerms - 1; i-- > 0;)
+    sum = hn::MulAdd(sum, hn::Mul(x, x), Splat(coefficients[i]));
+  return hn::Mul(sum, x);
+}
+
+// Of the form sign(x) * (1 - tail). Near 0 that would cancel, and the Taylor series takes over.
+HWY_INLINE Floats Saturating(Floats x, Floats tail, const float (&series)[4]) {
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), Splat(0.2f)), OddSeries(x, series),
+                        hn::CopySign(hn::Sub(Splat(1), tail), x));
+}
+
+HWY_INLINE Floats ApplyFunction(ElementwiseOp op, Floats x) {
+  using enum ElementwiseOp;
+  if (op == kSqrt) return hn::Sqrt(x);
+  if (op == kErf)
+    return Saturating(x, ErfTail(x), {1.12837917f, -0.37612639f, 0.11283792f, -0.02686617f});
+  if (op == kTanh) {
+    return Saturating(x, TimesSigmoid(Splat(2), hn::Mul(hn::Abs(x), Splat(-2))),
+                      {1, -1.0f / 3, 2.0f / 15, -17.0f / 315});
+  }
+  if (op == kExp) {
+    // Squaring reaches the overflow and the underflow that Exp stops short of.
+    const Floats root = Exp(hn::Mul(x, Splat(0.5f)));
+    return hn::Mul(root, root);
+  }
+  // log(1 + e) is 2 atanh(e / (2 + e)), whose argument is at most 1/3 here.
+  const Floats e = Exp(hn::Neg(hn::Abs(x)));
+  return hn::Add(MaxOrNan(x, Splat(0)),
+                 OddSeries(hn::Div(e, hn::Add(e, Splat(2))),
+                           {2, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9, 2.0f / 11, 2.0f / 13}));
+}
+
+void Function(const ElementwiseDesc& desc, const Sheet& sheet) {
+  const ElementwiseOp op = desc.op;
+  MapVectors(sheet, StoredFloats(), StoredFloats(),
+             [&](Floats a, const auto&) SPOTTER_LAMBDA { return ApplyFunction(op, a); });
 }
 
 template <typename Use>
@@ -120,7 +212,7 @@ void Transpose(const ElementwiseDesc& desc, const Sheet& sheet) {
   });
 }
 
-constexpr ElementwiseKernels kKernels = {Compute, Copy, Transpose};
+constexpr ElementwiseKernels kKernels = {Compute, ComputeCodes, Function, Copy, Transpose};
 
 }  // namespace
 }  // namespace spotter::cpu::simd::HWY_NAMESPACE

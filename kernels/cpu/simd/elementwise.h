@@ -4,9 +4,15 @@
 
 namespace spotter::cpu::simd {
 
+// The most elements in a sheet: small enough that the lines of a transposition stay in L1.
+inline constexpr int64_t kSheetSize = 4096;
+
 struct ElementwiseKernels {
-  // F32 arithmetic and activations, with any strides.
+  // The operations that take an activation, with any strides: on F32, and on a mix with QASYMM8.
   Elementwise::Kernel compute;
+  Elementwise::Kernel compute_codes;
+  // F32 operations from kSqrt to kSoftplus, with any strides.
+  Elementwise::Kernel function;
   // Copies between F32 and F16 to an output whose columns are adjacent. In the input, `copy` needs
   // adjacent columns and `transpose` adjacent rows.
   Elementwise::Kernel copy;

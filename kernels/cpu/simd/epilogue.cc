@@ -9,11 +9,14 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/epilogue.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/simd/codes-inl.h"
 #include "kernels/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
 namespace {
+
+constexpr int64_t kPieceChannels = 64;
 
 // Finishes sums with one activation. It holds copies, since a vector store may alias anything.
 template <typename Activate>
@@ -21,10 +24,10 @@ class Finisher {
  public:
   HWY_INLINE Finisher(const Epilogue& epilogue, const Activate& activate)
       : activate_(activate),
-        bias_(static_cast<const float*>(epilogue.bias)),
+        bias_(epilogue.bias),
         output_(static_cast<float*>(epilogue.output)),
         output_pitch_(epilogue.output_pitch),
-        residual_(epilogue.residual),
+        residual_(static_cast<const float*>(epilogue.residual)),
         residual_pitch_(epilogue.residual_pitch),
         order_(epilogue.residual_order) {}
 
@@ -76,9 +79,87 @@ class Finisher {
   Residual order_;
 };
 
-void FinishFloats(const Epilogue& epilogue, const Sums& sums) {
+HWY_NOINLINE void FinishFloats(const Epilogue& epilogue, const Sums& sums) {
   WithActivation(epilogue.activation,
                  [&](const auto& activate) SPOTTER_LAMBDA { Finisher(epilogue, activate)(sums); });
+}
+
+// Real values that start or end in another type. They pass through buffers in L1, a few at a time,
+// so that the activations are compiled only once.
+void FinishPiece(const Epilogue& epilogue, const Sums sums) {
+  constexpr int64_t kRows[kTileRows] = {0, 1, 2, 3, 4, 5};
+  alignas(64) float values[kTileRows * kPieceChannels];
+  alignas(64) float residuals[kTileRows * kPieceChannels];
+  const ConvolutionDesc& desc = *epilogue.desc;
+  const int64_t rows = std::ssize(sums.pixels);
+  const int64_t first = sums.first_channel;
+
+  Sums real = {sums.values, sums.pitch, std::span(kRows, rows), 0, RoundUp(sums.channels, kLanes)};
+  if (IsQuantized(desc.input.type)) {
+    for (int64_t c = 0; c < sums.channels; c += kLanes) {
+      const Ints bias = hn::LoadU(kInts, epilogue.sum_bias + first + c);
+      const Floats multiplier = Load(epilogue.multipliers + first + c);
+      for (int64_t r = 0; r < rows; ++r) {
+        const Ints sum =
+            hn::LoadU(kInts, static_cast<const int32_t*>(sums.values) + r * sums.pitch + c);
+        Store(hn::Mul(hn::ConvertTo(kFloats, hn::Add(sum, bias)), multiplier),
+              values + r * kPieceChannels + c);
+      }
+    }
+    real.values = values;
+    real.pitch = kPieceChannels;
+  }
+  if (epilogue.residual_order != Residual::kNone) {
+    WithReals(desc.residual.type, desc.residual.quantization,
+              [&](const auto& reals) SPOTTER_LAMBDA {
+                for (int64_t r = 0; r < rows; ++r) {
+                  const int64_t start = sums.pixels[r] * epilogue.residual_pitch + first;
+                  ForEachVector(sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
+                    Store(reals.Read(epilogue.residual, start + c, n),
+                          residuals + r * kPieceChannels + c);
+                  });
+                }
+              });
+  }
+  FinishFloats({.bias = epilogue.bias + first,
+                .output = values,
+                .output_pitch = kPieceChannels,
+                .activation = epilogue.activation,
+                .residual_order = epilogue.residual_order,
+                .residual = residuals,
+                .residual_pitch = kPieceChannels},
+               real);
+  void* const output = epilogue.output;
+  WithReals(desc.output.type, desc.output.quantization, [&](const auto& reals) SPOTTER_LAMBDA {
+    for (int64_t r = 0; r < rows; ++r) {
+      const int64_t start = sums.pixels[r] * epilogue.output_pitch + first;
+      ForEachVector(sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
+        reals.Write(Load(values + r * kPieceChannels + c), output, start + c, n);
+      });
+    }
+  });
+}
+
+void FinishConverting(const Epilogue& epilogue, const Sums& sums) {
+  for (int64_t row = 0; row < std::ssize(sums.pixels); row += kTileRows) {
+    const auto pixels =
+        sums.pixels.subspan(row, std::min<int64_t>(kTileRows, std::ssize(sums.pixels) - row));
+    for (int64_t c = 0; c < sums.channels; c += kPieceChannels) {
+      FinishPiece(epilogue,
+                  {static_cast<const Word*>(sums.values) + row * sums.pitch + c, sums.pitch, pixels,
+                   sums.first_channel + c, std::min(kPieceChannels, sums.channels - c)});
+    }
+  }
+}
+
+void FinishSums(const Epilogue& epilogue, const Sums& sums) {
+  const auto* values = static_cast<const Word*>(sums.values);
+  for (const int64_t pixel : sums.pixels) {
+    Word* to = static_cast<Word*>(epilogue.output) + pixel * epilogue.output_pitch;
+    for (int64_t c = 0, k = sums.first_channel; c < sums.channels; ++c, ++k)
+      to[k] = values[c] + epilogue.sum_bias[k];
+    values += sums.pitch;
+  }
 }
 
 // floor((a * fraction + 2^30) / 2^31), which fits an int32.
@@ -106,15 +187,15 @@ HWY_INLINE Ints RoundingShift(Ints a, int shift) {
   return hn::Sub(hn::ShiftRightSame(a, shift), minus_carry);
 }
 
-// `scale` turns a sum into the output's code, which may be out of range.
+// scale(sum, channel) gives the output's code, which may be out of range.
 template <typename Scale>
 HWY_INLINE void FinishCodesWith(const Epilogue& epilogue, const Sums sums, const Scale& scale) {
-  const int32_t* bias = static_cast<const int32_t*>(epilogue.bias) + sums.first_channel;
+  const int32_t* bias = epilogue.sum_bias + sums.first_channel;
   uint8_t* output = static_cast<uint8_t*>(epilogue.output) + sums.first_channel;
   const int64_t output_pitch = epilogue.output_pitch;
   const auto* values = static_cast<const int32_t*>(sums.values);
   const auto code = [&](int64_t i) SPOTTER_LAMBDA {
-    return scale(hn::Add(hn::LoadU(kInts, values + i), hn::LoadU(kInts, bias + i)));
+    return scale(hn::Add(hn::LoadU(kInts, values + i), hn::LoadU(kInts, bias + i)), i);
   };
   for (const int64_t pixel : sums.pixels) {
     uint8_t* to = output + pixel * output_pitch;
@@ -132,18 +213,18 @@ HWY_INLINE void FinishCodesWith(const Epilogue& epilogue, const Sums sums, const
 void FinishCodes(const Epilogue& epilogue, const Sums& sums) {
   // Anything past this saturates the output, and nothing up to it overflows.
   constexpr int32_t kFar = 1 << 20;
-  const Ints zero = hn::Set(kInts, epilogue.output_zero);
-  if (epilogue.rounding == Rounding::kOnceToEven) {
-    const Floats multiplier = Splat(epilogue.multiplier);
-    return FinishCodesWith(epilogue, sums, [&](Ints sum) SPOTTER_LAMBDA {
-      const Floats scaled = hn::Mul(hn::ConvertTo(kFloats, sum), multiplier);
+  const Ints zero = hn::Set(kInts, epilogue.desc->output.quantization.zero);
+  if (epilogue.desc->rounding == Rounding::kOnceToEven) {
+    const float* multipliers = epilogue.multipliers + sums.first_channel;
+    return FinishCodesWith(epilogue, sums, [&](Ints sum, int64_t channel) SPOTTER_LAMBDA {
+      const Floats scaled = hn::Mul(hn::ConvertTo(kFloats, sum), Load(multipliers + channel));
       return hn::Add(RoundSmall(Clamp(scaled, Splat(-kFar), Splat(kFar))), zero);
     });
   }
   const int left = std::max(-epilogue.fixed_point.shift, 0);
   const int right = std::max(epilogue.fixed_point.shift, 0);
   const int32_t fraction = epilogue.fixed_point.fraction;
-  FinishCodesWith(epilogue, sums, [&](Ints sum) SPOTTER_LAMBDA {
+  FinishCodesWith(epilogue, sums, [&](Ints sum, int64_t /*channel*/) SPOTTER_LAMBDA {
     // A sum that would overflow in the shift saturates the output either way.
     sum =
         hn::Min(hn::Max(sum, hn::Set(kInts, INT32_MIN >> left)), hn::Set(kInts, INT32_MAX >> left));
@@ -159,8 +240,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace spotter::cpu::simd {
 
-FinishFn SelectFinish(Isa isa, DataType type) {
-  return IsQuantized(type) ? SPOTTER_FOR_ISA(isa, FinishCodes) : SPOTTER_FOR_ISA(isa, FinishFloats);
+FinishFn SelectFinish(Isa isa, const ConvolutionDesc& desc) {
+  if (desc.Requantizes()) return SPOTTER_FOR_ISA(isa, FinishCodes);
+  if (desc.output.type == DataType::kS32) return SPOTTER_FOR_ISA(isa, FinishSums);
+  const bool converts = IsQuantized(desc.input.type) || IsQuantized(desc.output.type) ||
+                        (desc.residual_order != Residual::kNone && IsQuantized(desc.residual.type));
+  return converts ? SPOTTER_FOR_ISA(isa, FinishConverting) : SPOTTER_FOR_ISA(isa, FinishFloats);
 }
 
 }  // namespace spotter::cpu::simd

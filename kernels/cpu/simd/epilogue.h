@@ -5,30 +5,12 @@
 
 #include "kernels/convolution.h"
 #include "kernels/cpu/isa.h"
+#include "kernels/cpu/simd/look_up.h"
 
 namespace spotter::cpu::simd {
 
 // Floats in the widest vector. Arrays that kernels read by whole vectors are padded to it.
 inline constexpr int64_t kMaxLanes = 16;
-
-// What turns a convolution's sums into its output.
-struct Epilogue {
-  const void* bias;  // float or int32, padded.
-  void* output;
-  int64_t output_pitch;
-
-  // Floats.
-  Activation activation;
-  Residual residual_order;
-  const float* residual = nullptr;
-  int64_t residual_pitch = 0;
-
-  // Codes.
-  Rounding rounding = Rounding::kFixedPoint;
-  float multiplier = 1;
-  FixedPoint fixed_point;
-  int32_t output_zero = 0;
-};
 
 // Sums for some pixels and a range of channels, still in L1. Rows are padded to whole vectors.
 struct Sums {
@@ -39,9 +21,35 @@ struct Sums {
   int64_t channels;
 };
 
-// It runs apart from the multiplying loops, so that those need no variant per activation and keep
-// every register for sums.
+struct Epilogue;
 using FinishFn = void (*)(const Epilogue& epilogue, const Sums& sums);
-FinishFn SelectFinish(Isa isa, DataType type);
+FinishFn SelectFinish(Isa isa, const ConvolutionDesc& desc);
+
+// What turns a convolution's sums into its output. It runs apart from the multiplying loops, so
+// that those need no variant per activation and keep every register for sums.
+struct Epilogue {
+  void Finish(const Sums& sums) const {
+    finish(*this, sums);
+    if (look_up == nullptr) return;
+    look_up(desc->output_table.data(), {static_cast<uint8_t*>(output) + sums.first_channel,
+                                        output_pitch, sums.pixels, sums.channels});
+  }
+
+  FinishFn finish;
+  const float* bias;  // Padded, as are the other arrays.
+  void* output;
+  int64_t output_pitch;
+  Activation activation;
+  Residual residual_order;
+  const void* residual;
+  int64_t residual_pitch;
+
+  // For codes.
+  const ConvolutionDesc* desc;
+  LookUpFn look_up;
+  const int32_t* sum_bias;
+  const float* multipliers;  // From a sum to the output's code or to a real value.
+  FixedPoint fixed_point;
+};
 
 }  // namespace spotter::cpu::simd

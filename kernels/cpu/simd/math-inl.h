@@ -27,6 +27,14 @@ HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) {
 #endif
 }
 
+// What hn::Max makes of NaN depends on the target.
+HWY_INLINE Floats MaxOrNan(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
+}
+HWY_INLINE Floats MinOrNan(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
+}
+
 // 2^x + addend, with x held to [-126, 126]. The relative error of the power is under 3e-7.
 // Half the instructions of Highway's Exp, which matters in networks made of SiLU.
 HWY_INLINE Floats Exp2Plus(Floats x, Floats addend) {
@@ -51,6 +59,29 @@ HWY_INLINE Floats Exp(Floats x) {
 // numerator * sigmoid(x)
 HWY_INLINE Floats TimesSigmoid(Floats numerator, Floats x) {
   return hn::Div(numerator, Exp2Plus(hn::Mul(x, Splat(-std::numbers::log2e_v<float>)), Splat(1)));
+}
+
+// tanh(log(1 + e)) is n / (n + 2) for n = e * (e + 2), and reaches 1 long before n overflows.
+HWY_INLINE Floats Mish(Floats x) {
+  const Floats e = Exp(Clamp(x, Splat(-100), Splat(20)));
+  const Floats n = hn::Mul(e, hn::Add(e, Splat(2)));
+  return hn::Mul(x, hn::Div(n, hn::Add(n, Splat(2))));
+}
+
+// 1 - erf(|x|), to within 3e-7: formula 7.1.26 of Abramowitz and Stegun.
+HWY_INLINE Floats ErfTail(Floats x) {
+  const Floats t = hn::Div(Splat(1), hn::MulAdd(Splat(0.3275911f), hn::Abs(x), Splat(1)));
+  Floats sum = hn::MulAdd(Splat(1.061405429f), t, Splat(-1.453152027f));
+  sum = hn::MulAdd(sum, t, Splat(1.421413741f));
+  sum = hn::MulAdd(sum, t, Splat(-0.284496736f));
+  sum = hn::MulAdd(sum, t, Splat(0.254829592f));
+  return hn::Mul(hn::Mul(sum, t), Exp(hn::Mul(x, hn::Neg(x))));
+}
+
+HWY_INLINE Floats Gelu(Floats x) {
+  const Floats tail =
+      hn::Mul(Splat(0.5f), ErfTail(hn::Mul(x, Splat(1 / std::numbers::sqrt2_v<float>))));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(Splat(1), tail)));
 }
 
 // Calls use(f), where f applies the activation to a vector. The choice is made once, outside
@@ -80,6 +111,10 @@ HWY_INLINE void WithActivation(const Activation& activation, const Use& use) {
       return use(hard_sigmoid);
     case kHardSwish:
       return use([&](Floats x) SPOTTER_LAMBDA { return hn::Mul(x, hard_sigmoid(x)); });
+    case kMish:
+      return use([](Floats x) SPOTTER_LAMBDA { return Mish(x); });
+    case kGelu:
+      return use([](Floats x) SPOTTER_LAMBDA { return Gelu(x); });
   }
 }
 

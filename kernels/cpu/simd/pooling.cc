@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/pooling.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/vector-inl.h"
+#include "kernels/cpu/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
@@ -23,11 +23,6 @@ struct Taps {
 Taps Clip(int64_t start, int64_t size, int64_t limit) {
   const int64_t first = std::max<int64_t>(start, 0);
   return {first, std::min(start + size, limit) - first};
-}
-
-// What hn::Max makes of NaN depends on the target.
-HWY_INLINE Floats MaxOrNan(Floats a, Floats b) {
-  return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
 }
 
 // Combines `count` pixels, `step` floats apart, into one.

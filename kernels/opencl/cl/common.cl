@@ -57,6 +57,10 @@ float activate(uint kind, float alpha, float beta, float x) {
     case HARD_SIGMOID:
     case HARD_SWISH:
       return (kind == HARD_SWISH ? x : 1) * limit(alpha * x + beta, 0, 1);
+    case MISH:
+      return x * tanh(log1p(exp(x)));
+    case GELU:
+      return x * erfc(-x * M_SQRT1_2_F) / 2;
     default:
       return x;
   }
