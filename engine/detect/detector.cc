@@ -138,12 +138,12 @@ struct Detector::Model {
     SPOTTER_ASSIGN_OR_RETURN(const auto plan, PlanForCanvas(*network, placement.canvas));
     const void* const inputs[] = {canvas};
     const Plan::Memory memory = {inputs, state.arena.Reserve(plan->arena_bytes())};
-    SPOTTER_RETURN_IF_ERROR(plan->Run(state.context, memory));
+    SPOTTER_ASSIGN_OR_RETURN(const auto made, plan->Run(state.context, memory));
     result.times.network = watch.Lap();
 
     std::vector<const float*> outputs(plan->outputs().size());
     for (size_t i = 0; i < outputs.size(); ++i)
-      outputs[i] = static_cast<const float*>(plan->Output(i, memory));
+      outputs[i] = static_cast<const float*>(made[i].data);
     state.candidates.clear();
     SPOTTER_RETURN_IF_ERROR(kind.head.decode(
         {outputs, placement.canvas, min_score, isa, state.context}, state.candidates));

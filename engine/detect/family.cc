@@ -60,7 +60,7 @@ absl::StatusOr<Signature> SignatureAt(const Network& network, Extent canvas) {
   const Graph& graph = network.graph();
   SPOTTER_ASSIGN_OR_RETURN(const auto plan, PlanForCanvas(network, canvas));
   Signature signature = {.canvas = canvas, .tail_arithmetic = TailArithmetic(graph)};
-  for (const View& output : plan->outputs()) {
+  for (const TensorDesc& output : plan->outputs()) {
     if (output.type != DataType::kF32)
       return Unsupported("an output is ", ToString(output.type), ", but must be F32");
     signature.outputs.push_back(

@@ -9,16 +9,21 @@
 
 namespace spotter {
 
+// The shape is one that a tensor of a graph may have: it has not too many axes or elements.
+absl::Status CheckShape(const Shape& shape);
+
 // A row-major tensor that owns its values.
 class HostTensor {
  public:
-  // All zeros. The shape must have passed CheckedElementCount.
+  // All zeros. The shape must have passed CheckShape.
   HostTensor(DataType type, Shape shape)
       : desc_{type, std::move(shape)}, bytes_(ElementCount(desc_.shape) * SizeOf(type)) {}
 
   // A vector of S64, or of F32.
   static HostTensor Of(const std::vector<int64_t>& values);
   static HostTensor Of(const std::vector<float>& values);
+  // Of rank 0.
+  static HostTensor Scalar(DataType type, double value);
 
   const TensorDesc& desc() const { return desc_; }
   DataType type() const { return desc_.type; }
@@ -36,6 +41,7 @@ class HostTensor {
   }
 
   // The values, converted.
+  HostTensor As(DataType type) const;
   std::vector<int64_t> Integers() const;
   std::vector<float> Floats() const;
 

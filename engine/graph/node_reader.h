@@ -21,6 +21,9 @@ class NodeReader {
   int64_t opset() const { return graph_.opset; }
   // Null if that input is computed or left out.
   const HostTensor* Constant(size_t input) const { return graph_.Constant(node_.input(input)); }
+  // Says that the operator keeps what it needs of a constant input, and will not ask for it again.
+  void Take(size_t input) { taken_.push_back(input); }
+  const std::vector<size_t>& taken() const { return taken_; }
 
   template <typename T>
   std::optional<T> Find(const std::string& name) {
@@ -40,6 +43,11 @@ class NodeReader {
   std::string Text(const std::string& name, const std::string& fallback) {
     return Find<std::string>(name).value_or(fallback);
   }
+  // It must be one of `choices`, of which the first is the default. Returns its index.
+  template <typename Enum = int>
+  Enum Choice(const std::string& name, std::initializer_list<absl::string_view> choices) {
+    return static_cast<Enum>(ChoiceIndex(name, choices));
+  }
   // It must be as long as the fallback.
   Shape Ints(const std::string& name, const Shape& fallback);
   // For an attribute that makes no difference in the cases that the caller supports.
@@ -49,24 +57,53 @@ class NodeReader {
   absl::Status Finish() const;
 
  private:
+  int ChoiceIndex(const std::string& name, std::initializer_list<absl::string_view> choices);
+
   const Graph& graph_;
   const Node& node_;
   std::set<std::string> read_;
+  std::vector<size_t> taken_;
   absl::Status status_;
 };
 
-// The function of a Relu, Clip, Sigmoid or the like. Empty for other operators.
+// The function of a Relu, Clip, Sigmoid or the like. Empty for other operators, and for forms that
+// are no Activation.
 std::optional<Activation> ReadActivation(NodeReader& reader);
 
-// The window of a Conv or a pool, whose padding may depend on the input's size.
+// The output_dtype of a QuantizeLinear or DequantizeLinear.
+std::optional<DataType> ReadOutputType(NodeReader& reader);
+
+// How the taps of a Conv or a pool move along one axis.
+struct AxisWindow {
+  int64_t span() const { return (kernel - 1) * dilation + 1; }
+
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+};
+
+// The windows along all spatial axes, whose padding may depend on the input's size.
 struct WindowRule {
-  enum class AutoPad { kOff, kSameUpper, kSameLower };
+  enum class AutoPad { kOff, kValid, kSameUpper, kSameLower };
 
   static WindowRule Read(NodeReader& reader);
-  absl::StatusOr<Window> Resolve(Extent kernel, Extent input) const;
+  // As the attributes give them, with no automatic padding.
+  absl::StatusOr<std::vector<AxisWindow>> ForKernel(const Shape& kernel) const;
+  // `input` is [N, C, ...].
+  absl::StatusOr<std::vector<AxisWindow>> Resolve(const Shape& kernel, const Shape& input) const;
+  bool pads_same() const { return auto_pad >= AutoPad::kSameUpper; }
 
-  Window window;
+  // Empty where the node leaves them out.
+  Shape kernel_shape;
+  Shape strides;
+  Shape dilations;
+  Shape pads;
   AutoPad auto_pad = AutoPad::kOff;
 };
+
+// For the kernels, from one or two axes. A single one is the width.
+Window ToWindow(const std::vector<AxisWindow>& axes);
 
 }  // namespace spotter

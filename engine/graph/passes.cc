@@ -1,6 +1,7 @@
 #include "engine/graph/passes.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace spotter {
 
@@ -25,11 +26,25 @@ void RemoveDeadNodes(Graph& graph) {
   }
 }
 
-void Optimize(Graph& graph) {
-  FoldFocus(graph);
-  FuseSwish(graph);
-  FuseActivations(graph);
-  FuseResiduals(graph);
+void RemoveIdentities(Graph& graph) {
+  std::vector<ValueId> origins(graph.values.size());
+  std::iota(origins.begin(), origins.end(), 0);
+  for (Node& node : graph.nodes) {
+    for (ValueId& input : node.inputs) input = input == kNoValue ? input : origins[input];
+    if (node.op == "Identity" && node.attributes.empty() && node.inputs[0] != kNoValue)
+      origins[node.outputs[0]] = node.inputs[0];
+  }
+  RemoveDeadNodes(graph);
+}
+
+void Replace(Node& reader, Node merged) {
+  merged.outputs = reader.outputs;
+  reader = std::move(merged);
+}
+
+bool IsPlainBinary(const Node& node, absl::string_view op) {
+  return node.op == op && node.inputs.size() == 2 && node.attributes.empty() &&
+         node.activation == Activation{} && std::ranges::count(node.inputs, kNoValue) == 0;
 }
 
 }  // namespace spotter

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include <absl/functional/function_ref.h>
 
 #include "engine/graph/graph.h"
@@ -12,6 +14,8 @@ using NodeCheck = absl::FunctionRef<absl::Status(const Node& node)>;
 
 // Reads the bytes of an ONNX file. Every node goes through `check` before any tensor is read, so
 // that a model of an unsupported kind is refused for its operator, not for its weights' type.
-absl::StatusOr<Graph> ImportOnnx(absl::string_view bytes, NodeCheck check);
+// External weights are looked for beside `path`. F16 constants become F32.
+absl::StatusOr<Graph> ImportOnnx(absl::string_view bytes, NodeCheck check,
+                                 const std::filesystem::path& path = {});
 
 }  // namespace spotter

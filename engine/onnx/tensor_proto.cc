@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include <onnx/onnx_pb.h>
 
@@ -13,7 +14,9 @@ static_assert(std::endian::native == std::endian::little, "raw_data is little-en
 constexpr std::pair<int, DataType> kTypes[] = {
     {onnx::TensorProto::FLOAT, DataType::kF32}, {onnx::TensorProto::FLOAT16, DataType::kF16},
     {onnx::TensorProto::UINT8, DataType::kU8},  {onnx::TensorProto::INT16, DataType::kS16},
-    {onnx::TensorProto::INT32, DataType::kS32}, {onnx::TensorProto::INT64, DataType::kS64}};
+    {onnx::TensorProto::INT32, DataType::kS32}, {onnx::TensorProto::INT64, DataType::kS64},
+    {onnx::TensorProto::INT8, DataType::kS8},   {onnx::TensorProto::UINT16, DataType::kU16},
+    {onnx::TensorProto::BOOL, DataType::kBool}, {onnx::TensorProto::DOUBLE, DataType::kF64}};
 
 // The length is checked before anything is allocated.
 template <typename Stored, typename Field>
@@ -29,6 +32,25 @@ absl::StatusOr<HostTensor> FromField(DataType type, const Shape& shape, const Fi
   return tensor;
 }
 
+absl::StatusOr<HostTensor> ReadValues(const onnx::TensorProto& proto, DataType type,
+                                      const Shape& shape, ExternalData* external) {
+  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
+    if (external == nullptr)
+      return Unsupported("its data is in another file, which is not at hand");
+    std::map<std::string, std::string> entries;
+    for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
+    return external->Read(entries, type, shape);
+  }
+  if (proto.has_raw_data()) return FromField<char>(type, shape, proto.raw_data());
+  if (type == DataType::kF32) return FromField<float>(type, shape, proto.float_data());
+  if (type == DataType::kF64) return FromField<double>(type, shape, proto.double_data());
+  if (type == DataType::kS64) return FromField<int64_t>(type, shape, proto.int64_data());
+  // The low bits of each entry, for F16 too.
+  if (SizeOf(type) == 4) return FromField<int32_t>(type, shape, proto.int32_data());
+  if (SizeOf(type) == 2) return FromField<uint16_t>(type, shape, proto.int32_data());
+  return FromField<uint8_t>(type, shape, proto.int32_data());
+}
+
 }  // namespace
 
 absl::StatusOr<DataType> ImportType(int64_t code) {
@@ -40,26 +62,15 @@ absl::StatusOr<DataType> ImportType(int64_t code) {
                      " is not supported");
 }
 
-absl::StatusOr<HostTensor> ImportTensor(const onnx::TensorProto& proto) {
-  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
-    return Unsupported("data in an external file is not supported; save the model as one file");
-  }
+absl::StatusOr<HostTensor> ImportTensor(const onnx::TensorProto& proto, ExternalData* external) {
   SPOTTER_ASSIGN_OR_RETURN(const DataType type, ImportType(proto.data_type()));
   const Shape shape(proto.dims().begin(), proto.dims().end());
-  SPOTTER_RETURN_IF_ERROR(CheckedElementCount(shape).status());
-  if (proto.has_raw_data()) return FromField<char>(type, shape, proto.raw_data());
-  switch (type) {
-    case DataType::kF32:
-      return FromField<float>(type, shape, proto.float_data());
-    case DataType::kS64:
-      return FromField<int64_t>(type, shape, proto.int64_data());
-    case DataType::kS32:
-      return FromField<int32_t>(type, shape, proto.int32_data());
-    case DataType::kU8:
-      return FromField<uint8_t>(type, shape, proto.int32_data());
-    default:  // S16, or the bits of F16.
-      return FromField<uint16_t>(type, shape, proto.int32_data());
+  SPOTTER_RETURN_IF_ERROR(CheckShape(shape));
+  SPOTTER_ASSIGN_OR_RETURN(HostTensor tensor, ReadValues(proto, type, shape, external));
+  if (type == DataType::kBool) {
+    for (uint8_t& value : std::span(tensor.data<uint8_t>(), tensor.size())) value = value != 0;
   }
+  return tensor;
 }
 
 absl::StatusOr<HostTensor> ParseTensor(absl::string_view bytes) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "engine/graph/host_tensor.h"
+#include "engine/onnx/external_data.h"
 
 namespace onnx {
 class TensorProto;
@@ -14,7 +15,9 @@ namespace spotter {
 // `code` is a TensorProto.DataType.
 absl::StatusOr<DataType> ImportType(int64_t code);
 
-absl::StatusOr<HostTensor> ImportTensor(const onnx::TensorProto& proto);
+// Without `external`, a tensor whose data is in another file is refused.
+absl::StatusOr<HostTensor> ImportTensor(const onnx::TensorProto& proto,
+                                        ExternalData* external = nullptr);
 
 // A serialized TensorProto, as in the .pb files of ONNX's tests.
 absl::StatusOr<HostTensor> ParseTensor(absl::string_view bytes);

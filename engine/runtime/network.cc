@@ -6,22 +6,42 @@
 #include <absl/strings/str_replace.h>
 
 #include "engine/graph/passes.h"
+#include "engine/onnx/file.h"
 #include "engine/onnx/import.h"
-#include "engine/runtime/fold_constants.h"
 #include "engine/runtime/operators.h"
+#include "engine/runtime/optimize.h"
 
 namespace spotter {
+
+std::map<std::string, int> UnsupportedOperators(absl::string_view bytes) {
+  std::map<std::string, int> counts;
+  ImportOnnx(bytes, [&](const Node& node) {
+    if (!IsSupported(node.op)) ++counts[node.op];
+    return CheckOperator(node);
+  }).IgnoreError();
+  return counts;
+}
+
+absl::StatusOr<std::unique_ptr<Network>> Network::FromFile(const std::filesystem::path& path,
+                                                           cpu::Isa isa) {
+  const auto import = [&]() -> absl::StatusOr<Graph> {
+    SPOTTER_ASSIGN_OR_RETURN(const std::string bytes, ReadOnnxFile(path));
+    return ImportOnnx(bytes, CheckOperator, path);
+  };
+  SPOTTER_ASSIGN_OR_RETURN(Graph graph, import());
+  return Compile(std::move(graph), isa);
+}
 
 absl::StatusOr<std::unique_ptr<Network>> Network::FromOnnx(absl::string_view bytes, cpu::Isa isa) {
   SPOTTER_ASSIGN_OR_RETURN(Graph graph, ImportOnnx(bytes, CheckOperator));
   return Compile(std::move(graph), isa);
 }
 
-absl::StatusOr<std::unique_ptr<Network>> Network::Compile(Graph graph, cpu::Isa isa) {
+absl::StatusOr<std::unique_ptr<Network>> Network::Compile(Graph graph, cpu::Isa isa,
+                                                          const PlanLimits& limits) {
   SPOTTER_RETURN_IF_ERROR(cpu::CheckSupported(isa));
-  SPOTTER_RETURN_IF_ERROR(FoldConstants(graph, isa));
-  Optimize(graph);
-  std::unique_ptr<Network> network(new Network(std::move(graph), isa));
+  SPOTTER_RETURN_IF_ERROR(Optimize(graph, isa, limits));
+  std::unique_ptr<Network> network(new Network(std::move(graph), isa, limits));
   for (Node& node : network->graph_.nodes) {
     SPOTTER_ASSIGN_OR_RETURN(network->operators_.emplace_back(),
                              PrepareOperator(network->graph_, node, isa));
@@ -29,6 +49,13 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Compile(Graph graph, cpu::Isa 
   // No node is dead by now, so this only frees the weights that were packed.
   RemoveDeadNodes(network->graph_);
   return network;
+}
+
+absl::string_view Network::precision() const {
+  const auto on_integers = [](const Node& node) {
+    return !node.filter_quantization.empty() || node.op == "ConvInteger";
+  };
+  return std::ranges::any_of(graph_.nodes, on_integers) ? "int8" : "f32";
 }
 
 absl::Status Network::CheckInputs(const std::vector<TensorDesc>& inputs) const {
@@ -40,27 +67,87 @@ absl::Status Network::CheckInputs(const std::vector<TensorDesc>& inputs) const {
     const auto fits = [](int64_t extent, int64_t wanted) {
       return wanted == kFreeExtent || extent == wanted;
     };
-    if (inputs[i].type != declared.type ||
+    const bool widened = inputs[i].type == DataType::kF32 && declared.type == DataType::kF16;
+    if ((inputs[i].type != declared.type && !widened) ||
         !std::ranges::equal(inputs[i].shape, declared.shape, fits)) {
       return Invalid("input \"", absl::Utf8SafeCEscape(graph_.values[declared.value].name),
                      "\" must be ", ToString(declared.type), " ",
                      absl::StrReplaceAll(ToString(declared.shape), {{"-1", "any"}}), ", but is ",
                      ToString(inputs[i].type), " ", ToString(inputs[i].shape));
     }
-    SPOTTER_RETURN_IF_ERROR(CheckedElementCount(inputs[i].shape).status());
+    SPOTTER_RETURN_IF_ERROR(CheckShape(inputs[i].shape));
   }
   return absl::OkStatus();
 }
 
-absl::Status Network::LowerAll(const std::vector<TensorDesc>& inputs, PlanBuilder& builder) const {
+absl::StatusOr<Network::Tail> Network::LowerAll(const std::vector<TensorDesc>& inputs,
+                                                PlanBuilder& builder) const {
   for (int i = 0; i < std::ssize(inputs); ++i) {
     builder.Bind(
         graph_.inputs[i].value,
         {inputs[i].type, inputs[i].shape, StridesOf(inputs[i]), {Storage::Kind::kInput, i}});
   }
-  for (size_t i = 0; i < operators_.size(); ++i)
-    SPOTTER_RETURN_IF_ERROR(builder.Lower(graph_.nodes[i], operators_[i]));
-  return absl::OkStatus();
+  Tail tail = {.makes = std::vector<bool>(graph_.values.size())};
+  const auto waits = [&](ValueId value) { return value != kNoValue && tail.makes[value]; };
+  for (size_t i = 0; i < operators_.size(); ++i) {
+    const Node& node = graph_.nodes[i];
+    const absl::Status status = std::ranges::any_of(node.inputs, waits)
+                                    ? NeedsValues()
+                                    : builder.Lower(node, operators_[i]);
+    if (status.code() != NeedsValues().code()) {
+      SPOTTER_RETURN_IF_ERROR(status);
+      continue;
+    }
+    tail.nodes.push_back(i);
+    for (const ValueId value : node.inputs) {
+      if (value != kNoValue && !waits(value)) tail.reads.push_back(value);
+    }
+    for (const ValueId value : node.outputs) tail.makes[value] = true;
+  }
+  return tail;
+}
+
+// The plan's results are what the tail reads, and then the outputs that are not the tail's.
+absl::StatusOr<Plan> Network::MakePlan(const std::vector<TensorDesc>& inputs) const {
+  cpu::Context folding;
+  // The first pass infers the shapes, and so learns which values can be made inside a Concat.
+  PlanBuilder survey(graph_, isa_, limits_, folding);
+  SPOTTER_RETURN_IF_ERROR(LowerAll(inputs, survey).status());
+  PlanBuilder builder(graph_, isa_, limits_, folding, survey.slots());
+  SPOTTER_ASSIGN_OR_RETURN(Tail tail, LowerAll(inputs, builder));
+
+  std::vector<View> results;
+  for (const ValueId value : tail.reads) results.push_back(builder.Find(value));
+  std::vector<TensorDesc> outputs;
+  for (const ValueId value : graph_.outputs) {
+    TensorDesc& output = outputs.emplace_back();
+    if (tail.makes[value]) continue;
+    SPOTTER_ASSIGN_OR_RETURN(results.emplace_back(), builder.Result(value));
+    output = {results.back().type, results.back().shape};
+  }
+  return std::move(builder).Finish(
+      std::move(results), std::move(outputs),
+      [this, tail = std::move(tail)](cpu::Context& context, std::vector<View> made) {
+        return RunTail(tail, context, std::move(made));
+      });
+}
+
+absl::StatusOr<std::vector<Plan::Output>> Network::RunTail(const Tail& tail, cpu::Context& context,
+                                                           std::vector<View> results) const {
+  std::optional<PlanBuilder> builder;
+  if (!tail.nodes.empty()) builder.emplace(graph_, isa_, limits_, context);
+  auto result = results.begin();
+  for (const ValueId value : tail.reads) builder->Bind(value, std::move(*result++));
+  for (const size_t i : tail.nodes)
+    SPOTTER_RETURN_IF_ERROR(builder->Lower(graph_.nodes[i], operators_[i]));
+
+  std::vector<Plan::Output> outputs;
+  for (const ValueId value : graph_.outputs) {
+    SPOTTER_ASSIGN_OR_RETURN(View view,
+                             tail.makes[value] ? builder->Result(value) : std::move(*result++));
+    outputs.push_back(AsOutput(std::move(view)));
+  }
+  return outputs;
 }
 
 absl::StatusOr<std::shared_ptr<const Plan>> Network::PlanFor(
@@ -72,13 +159,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Network::PlanFor(
     return found->plan;
   }
   SPOTTER_RETURN_IF_ERROR(CheckInputs(inputs));
-  // The first pass infers the shapes, and so learns which values can be made inside a Concat.
-  PlanBuilder survey(graph_, isa_);
-  SPOTTER_RETURN_IF_ERROR(LowerAll(inputs, survey));
-  PlanBuilder builder(graph_, isa_, survey.slots());
-  SPOTTER_RETURN_IF_ERROR(LowerAll(inputs, builder));
-  SPOTTER_ASSIGN_OR_RETURN(Plan plan, std::move(builder).Finish());
-
+  SPOTTER_ASSIGN_OR_RETURN(Plan plan, MakePlan(inputs));
   if (cache_.size() == kCachedPlans) cache_.pop_back();
   cache_.push_front({inputs, std::make_shared<Plan>(std::move(plan))});
   return cache_.front().plan;
@@ -94,13 +175,14 @@ absl::StatusOr<std::vector<HostTensor>> Network::Run(std::span<const HostTensor>
   }
   SPOTTER_ASSIGN_OR_RETURN(const std::shared_ptr<const Plan> plan, PlanFor(descs));
   cpu::Buffer arena;
-  const Plan::Memory memory = {addresses, arena.Reserve(plan->arena_bytes())};
-  SPOTTER_RETURN_IF_ERROR(plan->Run(context, memory));
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<Plan::Output> results,
+                           plan->Run(context, {addresses, arena.Reserve(plan->arena_bytes())}));
   std::vector<HostTensor> outputs;
-  for (const View& view : plan->outputs()) {
-    const auto* values = static_cast<const std::byte*>(plan->Output(outputs.size(), memory));
-    HostTensor& output = outputs.emplace_back(view.type, view.shape);
-    std::copy_n(values, output.byte_size(), output.data());
+  for (const Plan::Output& result : results) {
+    const bool half = graph_.values[graph_.outputs[outputs.size()]].declared_type == DataType::kF16;
+    HostTensor& output = outputs.emplace_back(result.desc.type, result.desc.shape);
+    std::copy_n(static_cast<const std::byte*>(result.data), output.byte_size(), output.data());
+    if (half) output = output.As(DataType::kF16);
   }
   return outputs;
 }

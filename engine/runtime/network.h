@@ -1,6 +1,8 @@
 #pragma once
 
+#include <filesystem>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -16,17 +18,25 @@ class Network {
  public:
   static constexpr size_t kCachedPlans = 32;
 
+  // Only this one finds weights in external files.
+  static absl::StatusOr<std::unique_ptr<Network>> FromFile(const std::filesystem::path& path,
+                                                           cpu::Isa isa);
   static absl::StatusOr<std::unique_ptr<Network>> FromOnnx(absl::string_view bytes, cpu::Isa isa);
-  static absl::StatusOr<std::unique_ptr<Network>> Compile(Graph graph, cpu::Isa isa);
+  static absl::StatusOr<std::unique_ptr<Network>> Compile(Graph graph, cpu::Isa isa,
+                                                          const PlanLimits& limits = {});
 
   // As optimized, and without the weights that were packed.
   const Graph& graph() const { return graph_; }
   cpu::Isa isa() const { return isa_; }
+  // "int8" if any convolution runs on integers, or else "f32".
+  absl::string_view precision() const;
 
-  // The plan for these inputs, which may be row-major or NHWC. The most recently used are cached.
+  // The plan for these inputs, which may be row-major or NHWC. F32 may stand in for F16. The most
+  // recently used plans are cached.
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(const std::vector<TensorDesc>& inputs) const;
 
-  // Plans, runs and copies the outputs, for callers that run it once.
+  // Plans, runs and copies the outputs, in the types that the file declares. For callers that run
+  // it once.
   absl::StatusOr<std::vector<HostTensor>> Run(std::span<const HostTensor> inputs,
                                               cpu::Context& context) const;
 
@@ -35,17 +45,31 @@ class Network {
     std::vector<TensorDesc> inputs;
     std::shared_ptr<const Plan> plan;
   };
+  // The nodes that wait for a run's values, and those of their inputs that the plan makes.
+  struct Tail {
+    std::vector<size_t> nodes;
+    std::vector<bool> makes;  // By value.
+    std::vector<ValueId> reads;
+  };
 
-  Network(Graph graph, cpu::Isa isa) : graph_(std::move(graph)), isa_(isa) {}
+  Network(Graph graph, cpu::Isa isa, const PlanLimits& limits)
+      : graph_(std::move(graph)), isa_(isa), limits_(limits) {}
   absl::Status CheckInputs(const std::vector<TensorDesc>& inputs) const;
-  absl::Status LowerAll(const std::vector<TensorDesc>& inputs, PlanBuilder& builder) const;
+  absl::StatusOr<Tail> LowerAll(const std::vector<TensorDesc>& inputs, PlanBuilder& builder) const;
+  absl::StatusOr<Plan> MakePlan(const std::vector<TensorDesc>& inputs) const;
+  absl::StatusOr<std::vector<Plan::Output>> RunTail(const Tail& tail, cpu::Context& context,
+                                                    std::vector<View> results) const;
 
   Graph graph_;
   cpu::Isa isa_;
+  PlanLimits limits_;
   std::vector<Operator> operators_;  // One per node.
 
   mutable std::mutex cache_mutex_;
   mutable std::list<CachedPlan> cache_;  // Most recent first.
 };
+
+// The operators of an ONNX file that Spotter lacks, and how many nodes have each.
+std::map<std::string, int> UnsupportedOperators(absl::string_view bytes);
 
 }  // namespace spotter

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "engine/graph/node_reader.h"
@@ -7,14 +8,22 @@
 
 namespace spotter {
 
+// An operator that a file may use.
+struct OperatorInfo {
+  absl::string_view op;
+  std::vector<DataType> types;  // Of its data.
+  absl::string_view limits;     // The forms that are refused, in words.
+};
+
+// In alphabetical order.
+std::vector<OperatorInfo> SupportedOperators();
+bool IsSupported(absl::string_view op);
+
 // The operator is supported, with that many inputs and outputs.
 absl::Status CheckOperator(const Node& node);
 
 // Does all that needs no input shape: reads the attributes and packs the weights. Inputs that were
 // packed are taken off the node, so that the graph can let them go.
 absl::StatusOr<Operator> PrepareOperator(const Graph& graph, Node& node, cpu::Isa isa);
-
-// The supported ONNX operators, in alphabetical order.
-std::vector<absl::string_view> OperatorNames();
 
 }  // namespace spotter

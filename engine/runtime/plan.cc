@@ -2,46 +2,65 @@
 
 #include <algorithm>
 
+#include "engine/graph/graph.h"
+
 namespace spotter {
 
-const void* ConstantAddress(const View& view) {
-  return view.storage.constant->data() + view.offset * SizeOf(view.type);
+Plan::Output AsOutput(View view) {
+  const void* data = view.data();
+  return {{view.type, std::move(view.shape)}, data, std::move(view.storage.owner)};
 }
 
-Plan::Plan(std::vector<Step> steps, std::vector<ArenaBlock> blocks, std::vector<View> outputs)
-    : steps_(std::move(steps)), blocks_(std::move(blocks)), outputs_(std::move(outputs)) {
+Plan::Plan(std::vector<Step> steps, std::vector<ArenaBlock> blocks, std::vector<View> results,
+           std::vector<TensorDesc> outputs, Tail tail)
+    : steps_(std::move(steps)),
+      blocks_(std::move(blocks)),
+      results_(std::move(results)),
+      outputs_(std::move(outputs)),
+      tail_(std::move(tail)) {
   const auto use = [&](const View& view, int64_t step) {
     if (view.storage.kind != Storage::Kind::kArena) return;
     ArenaBlock& block = blocks_[view.storage.index];
     block.first_step = std::min(block.first_step, step);
     block.last_step = step;
   };
-  for (int64_t step = 0; step < step_count(); ++step) {
+  for (int64_t step = 0; step < std::ssize(steps_); ++step) {
     for (const View& input : steps_[step].inputs) use(input, step);
     use(steps_[step].output, step);
   }
-  for (const View& output : outputs_) use(output, step_count());
+  for (const View& result : results_) use(result, std::ssize(steps_));
   arena_bytes_ = PlaceBlocks(blocks_);
 }
 
-const void* Plan::Address(const View& view, const Memory& memory) const {
-  if (view.is_constant()) return ConstantAddress(view);
-  const int index = view.storage.index;
-  const std::byte* start = view.storage.kind == Storage::Kind::kInput
-                               ? static_cast<const std::byte*>(memory.inputs[index])
-                               : memory.arena + blocks_[index].offset;
-  return start + view.offset * SizeOf(view.type);
+const std::byte* Plan::Start(const Storage& storage, const Memory& memory) const {
+  if (storage.kind == Storage::Kind::kConstant) return storage.start;
+  return storage.kind == Storage::Kind::kInput
+             ? static_cast<const std::byte*>(memory.inputs[storage.index])
+             : memory.arena + blocks_[storage.index].offset;
 }
 
-absl::Status Plan::Run(cpu::Context& context, const Memory& memory) const {
-  for (const Step& step : steps_) {
+absl::StatusOr<std::vector<Plan::Output>> Plan::Run(
+    cpu::Context& context, const Memory& memory,
+    std::span<std::chrono::nanoseconds> step_times) const {
+  using Clock = std::chrono::steady_clock;
+  const auto address = [&](const View& view) {
+    return Start(view.storage, memory) + view.offset * SizeOf(view.type);
+  };
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    const Step& step = steps_[index];
+    const Clock::time_point start = step_times.empty() ? Clock::time_point() : Clock::now();
     Step::Inputs inputs = {};
-    for (size_t i = 0; i < step.inputs.size(); ++i) inputs[i] = Address(step.inputs[i], memory);
+    std::ranges::transform(step.inputs, inputs.begin(), address);
     // A step's output is always in the arena.
-    SPOTTER_RETURN_IF_ERROR(
-        step.run(context, inputs, const_cast<void*>(Address(step.output, memory))));
+    const absl::Status status =
+        step.run(context, inputs, const_cast<std::byte*>(address(step.output)));
+    if (!status.ok()) return Within(Node{step.name, step.op}.Label(), status);
+    if (!step_times.empty()) step_times[index] += Clock::now() - start;
   }
-  return absl::OkStatus();
+  std::vector<View> results = results_;
+  for (View& result : results)
+    result.storage = {.start = Start(result.storage, memory), .owner = result.storage.owner};
+  return tail_(context, std::move(results));
 }
 
 }  // namespace spotter

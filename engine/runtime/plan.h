@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <functional>
 #include <span>
 #include <string>
@@ -12,9 +13,16 @@
 
 namespace spotter {
 
+// What a step costs.
+struct Work {
+  int64_t macs = 0;   // Multiply-adds of the plain algorithm, or 0 if it is no matrix product.
+  bool int8 = false;  // They are done on integers.
+  int64_t other = 0;  // Roughly the other operations, where they far outnumber the outputs.
+};
+
 // One kernel call.
 struct Step {
-  static constexpr size_t kMaxInputs = 3;
+  static constexpr size_t kMaxInputs = 4;
   using Inputs = std::array<const void*, kMaxInputs>;
   using Function =
       std::function<absl::Status(cpu::Context& context, const Inputs& inputs, void* output)>;
@@ -22,10 +30,14 @@ struct Step {
   std::vector<View> inputs;
   View output;
   Function run;
+  Work work;
+  // Of the node that it belongs to, which may have several steps.
+  std::string name;
+  std::string op;
 };
 
 // A network's kernel calls for one set of input shapes, with every layout and offset settled.
-// It is immutable: threads share it, and each brings its own arena.
+// It is immutable: threads share it, and each brings its own arena. Its Network must outlive it.
 class Plan {
  public:
   // Where one run's data is.
@@ -34,31 +46,44 @@ class Plan {
     std::byte* arena = nullptr;  // arena_bytes() of it.
   };
 
+  // Row-major. F16 and quantized outputs come as F32.
+  struct Output {
+    TensorDesc desc;
+    const void* data;  // Good while this lives, and until the run's memory is used again.
+    std::shared_ptr<const HostTensor> owner;
+  };
+
+  // Makes the outputs from the results of the steps. That is work only if some shape depends on
+  // the data, as after NonMaxSuppression: the nodes from there on are planned as they run.
+  using Tail = std::function<absl::StatusOr<std::vector<Output>>(cpu::Context& context,
+                                                                 std::vector<View> results)>;
+
   // Works out the blocks' lives and offsets.
-  Plan(std::vector<Step> steps, std::vector<ArenaBlock> blocks, std::vector<View> outputs);
+  Plan(std::vector<Step> steps, std::vector<ArenaBlock> blocks, std::vector<View> results,
+       std::vector<TensorDesc> outputs, Tail tail);
 
   int64_t arena_bytes() const { return arena_bytes_; }
-  int64_t step_count() const { return std::ssize(steps_); }
-  // Row-major.
-  const std::vector<View>& outputs() const { return outputs_; }
+  const std::vector<Step>& steps() const { return steps_; }
+  // One whose shape depends on the data is not described.
+  const std::vector<TensorDesc>& outputs() const { return outputs_; }
 
-  absl::Status Run(cpu::Context& context, const Memory& memory) const;
-
-  // After Run, until that memory is used again.
-  const void* Output(size_t index, const Memory& memory) const {
-    return Address(outputs_[index], memory);
-  }
+  // `step_times` is empty, or has an entry per step, to which that step's time is added.
+  absl::StatusOr<std::vector<Output>> Run(
+      cpu::Context& context, const Memory& memory,
+      std::span<std::chrono::nanoseconds> step_times = {}) const;
 
  private:
-  const void* Address(const View& view, const Memory& memory) const;
+  const std::byte* Start(const Storage& storage, const Memory& memory) const;
 
   std::vector<Step> steps_;
   std::vector<ArenaBlock> blocks_;
-  std::vector<View> outputs_;
+  std::vector<View> results_;
+  std::vector<TensorDesc> outputs_;
+  Tail tail_;
   int64_t arena_bytes_;
 };
 
-// The first element of a constant view.
-const void* ConstantAddress(const View& view);
+// Of a constant view that is row-major.
+Plan::Output AsOutput(View view);
 
 }  // namespace spotter

@@ -7,19 +7,34 @@
 namespace spotter {
 namespace {
 
-// For the arena, and again for the constants that are computed.
-constexpr int64_t kMaxBytes = int64_t{2} << 30;
+// Placing the blocks takes time with the square of their number.
+constexpr int64_t kMaxSteps = 32768;
 
-absl::Status CheckBytes(absl::string_view what, int64_t bytes) {
-  if (bytes <= kMaxBytes) return absl::OkStatus();
+absl::Status CheckLimit(absl::string_view what, int64_t amount, int64_t limit,
+                        absl::string_view unit) {
+  if (amount <= limit) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      absl::StrCat(what, " would take ", bytes >> 20, " MiB, past the limit of ", kMaxBytes >> 20));
+      absl::StrCat(what, " would take ", amount, " ", unit, ", past the limit of ", limit));
+}
+
+absl::Status CheckBytes(absl::string_view what, int64_t bytes, int64_t limit) {
+  return CheckLimit(what, CeilDiv(bytes, 1 << 20), limit >> 20, "MiB");
 }
 
 }  // namespace
 
-PlanBuilder::PlanBuilder(const Graph& graph, cpu::Isa isa, Slots slots)
-    : graph_(graph), isa_(isa), slots_(std::move(slots)), views_(graph.values.size()) {}
+absl::Status NeedsValues() {
+  return absl::FailedPreconditionError("its shapes depend on the data");
+}
+
+PlanBuilder::PlanBuilder(const Graph& graph, cpu::Isa isa, const PlanLimits& limits,
+                         cpu::Context& context, Slots slots)
+    : graph_(graph),
+      isa_(isa),
+      limits_(limits),
+      context_(context),
+      slots_(std::move(slots)),
+      views_(graph.values.size()) {}
 
 const View& PlanBuilder::Find(ValueId value) {
   const auto& constant = graph_.values[value].constant;
@@ -30,51 +45,113 @@ const View& PlanBuilder::Find(ValueId value) {
 
 absl::Status PlanBuilder::Lower(const Node& node, const Operator& op) {
   node_ = &node;
-  folding_ = std::ranges::all_of(
-      node.inputs, [&](ValueId value) { return value == kNoValue || Find(value).is_constant(); });
-  return Within(node.Label(), op(*this));
+  const absl::Status status = Run(op);
+  node_ = nullptr;
+  return status.ok() ? status : Within(node.Label(), status);
 }
 
-absl::StatusOr<Plan> PlanBuilder::Finish() && {
-  std::vector<View> outputs;
-  for (const ValueId value : graph_.outputs) {
-    SPOTTER_ASSIGN_OR_RETURN(outputs.emplace_back(), RowMajor(Find(value)));
+absl::Status PlanBuilder::Run(const Operator& op) {
+  inputs_.clear();
+  for (const ValueId value : node_->inputs) {
+    if (value != kNoValue && Find(value).type == DataType::kF16) {
+      SPOTTER_ASSIGN_OR_RETURN(views_[value], Decoded(views_[value]));
+    }
+    inputs_.push_back(value == kNoValue ? View() : views_[value]);
   }
-  Plan plan(std::move(steps_), std::move(blocks_), std::move(outputs));
-  SPOTTER_RETURN_IF_ERROR(CheckBytes("the network's tensors", plan.arena_bytes()));
+  folding_ = std::ranges::all_of(inputs_, &View::is_constant);
+  SPOTTER_RETURN_IF_ERROR(op(*this));
+
+  const ValueId value = node_->outputs[0];
+  const std::optional<Quantization>& wanted = graph_.values[value].quantization;
+  const View& made = views_[value];
+  if (!wanted || (made.is_coded() && made.quantization == *wanted)) return absl::OkStatus();
+  if (!made.is_coded() && made.type != DataType::kF32)
+    return Unsupported("its result is ", ToString(made.type), ", but only F32 can be quantized");
+  const View real = std::exchange(views_[value], {});
+  SPOTTER_ASSIGN_OR_RETURN(const View codes,
+                           NewStoredOutput(DataType::kF32, real.shape, [&](const Shape& shape) {
+                             return StridesLike(real, shape);
+                           }));
+  return EmitCopy(real, codes);
+}
+
+absl::StatusOr<View> PlanBuilder::Decoded(const View& view) {
+  if (!view.is_coded() && view.type != DataType::kF16) return view;
+  return Copied(view, DataType::kF32, [&](const Shape& shape) { return StridesLike(view, shape); });
+}
+
+absl::StatusOr<View> PlanBuilder::DecodedInput(size_t index) {
+  if (!inputs_[index].is_coded()) return inputs_[index];
+  View& decoded = decoded_[node_->inputs[index]];
+  if (decoded.type == DataType::kNone) {
+    SPOTTER_ASSIGN_OR_RETURN(decoded, Decoded(inputs_[index]));
+  }
+  return decoded;
+}
+
+absl::Status PlanBuilder::DecodeInputs() {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    SPOTTER_ASSIGN_OR_RETURN(inputs_[i], DecodedInput(i));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlanBuilder::SetOutput(absl::StatusOr<View> view, size_t index) {
+  SPOTTER_RETURN_IF_ERROR(view.status());
+  SPOTTER_RETURN_IF_ERROR(CheckShape(view->shape));
+  Bind(node_->outputs[index], *std::move(view));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<View> PlanBuilder::Result(ValueId value) {
+  const View& view = Find(value);
+  return view.is_coded() || view.type == DataType::kF16 ? Copied(view, DataType::kF32, DenseStrides)
+                                                        : RowMajor(view);
+}
+
+absl::StatusOr<Plan> PlanBuilder::Finish(std::vector<View> results, std::vector<TensorDesc> outputs,
+                                         Plan::Tail tail) && {
+  Plan plan(std::move(steps_), std::move(blocks_), std::move(results), std::move(outputs),
+            std::move(tail));
+  SPOTTER_RETURN_IF_ERROR(CheckBytes("the network's tensors", plan.arena_bytes(), limits_.bytes));
   return plan;
 }
 
 absl::StatusOr<std::shared_ptr<const HostTensor>> PlanBuilder::Evaluate(const View& view) {
-  if (!view.is_constant())
-    return Unsupported("a shape, index or scale that depends on the data is not supported");
-  if (view.shape == view.storage.constant->shape() && view.IsRowMajor())
-    return view.storage.constant;
-  SPOTTER_ASSIGN_OR_RETURN(const View copy, Rearranged(view, DenseStrides));
-  return copy.storage.constant;
+  if (!view.is_constant()) return NeedsValues();
+  const auto& owner = view.storage.owner;
+  if (owner != nullptr && owner->type() == view.type && owner->shape() == view.shape &&
+      view.IsRowMajor() && !view.is_coded()) {
+    return owner;
+  }
+  SPOTTER_ASSIGN_OR_RETURN(
+      const View copy, Copied(view, view.is_coded() ? DataType::kF32 : view.type, DenseStrides));
+  return copy.storage.owner;
 }
 
 absl::StatusOr<std::optional<Shape>> PlanBuilder::Integers(size_t input,
                                                            const std::optional<Shape>& attribute) {
   if (!HasInput(input)) return attribute;
+  const DataType type = Input(input).type;
+  if (type != DataType::kS64 && type != DataType::kS32)
+    return Invalid("input ", input, " is ", ToString(type), ", but must hold integers");
   SPOTTER_ASSIGN_OR_RETURN(const auto tensor, Evaluate(Input(input)));
-  if (tensor->type() != DataType::kS64 && tensor->type() != DataType::kS32) {
-    return Invalid("input ", input, " is ", ToString(tensor->type()), ", but must hold integers");
-  }
   return tensor->Integers();
 }
 
 absl::StatusOr<View> PlanBuilder::Allocate(DataType type, const Shape& shape,
                                            StridesFor strides_for, bool constant) {
-  SPOTTER_ASSIGN_OR_RETURN(const int64_t count, CheckedElementCount(shape));
+  SPOTTER_RETURN_IF_ERROR(CheckShape(shape));
+  const int64_t bytes = ElementCount(shape) * SizeOf(type);
   View view = {type, shape, strides_for(shape)};
   if (constant) {
     SPOTTER_RETURN_IF_ERROR(
-        CheckBytes("the computed constants", constant_bytes_ += count * SizeOf(type)));
-    view.storage.constant = std::make_shared<HostTensor>(type, shape);
+        CheckBytes("the computed constants", constant_bytes_ += bytes, limits_.bytes));
+    view.storage = ConstantView(std::make_shared<HostTensor>(type, shape)).storage;
   } else {
+    SPOTTER_RETURN_IF_ERROR(CheckBytes("a tensor", bytes, limits_.bytes));
     view.storage = {Storage::Kind::kArena, static_cast<int>(blocks_.size())};
-    blocks_.push_back({.bytes = count * SizeOf(type)});
+    blocks_.push_back({.bytes = bytes});
   }
   return view;
 }
@@ -93,40 +170,74 @@ absl::StatusOr<View> PlanBuilder::AllocateValue(ValueId value, const Shape& shap
     SPOTTER_ASSIGN_OR_RETURN(const View whole, AllocateValue(slot.whole, slot.whole_shape));
     return view = whole.Sliced(1, slot.first_channel, shape[1]);
   }
-  SPOTTER_ASSIGN_OR_RETURN(view, Allocate(DataType::kF32, shape, NhwcStrides, false));
+  const std::optional<Quantization>& quantization = graph_.values[value].quantization;
+  SPOTTER_ASSIGN_OR_RETURN(view, Allocate(quantization ? DataType::kQAsymm8 : DataType::kF32, shape,
+                                          ChannelsLast, false));
+  view.quantization = quantization.value_or(Quantization());
   return view;
 }
 
 absl::StatusOr<View> PlanBuilder::NewOutput(DataType type, const Shape& shape,
                                             StridesFor strides_for) {
   const ValueId value = node_->outputs[0];
-  if (views_[value].type != DataType::kNone || slots_.contains(value))
-    return AllocateValue(value, shape);
+  if (!graph_.values[value].quantization) return NewStoredOutput(type, shape, strides_for);
   SPOTTER_ASSIGN_OR_RETURN(views_[value], NewTemporary(type, shape, strides_for));
   return views_[value];
 }
 
+absl::StatusOr<View> PlanBuilder::NewStoredOutput(DataType type, const Shape& shape,
+                                                  StridesFor strides_for) {
+  const ValueId value = node_->outputs[0];
+  if (views_[value].type != DataType::kNone || slots_.contains(value))
+    return AllocateValue(value, shape);
+  const std::optional<Quantization>& quantization = graph_.values[value].quantization;
+  const bool coded = quantization && type == DataType::kF32;
+  SPOTTER_ASSIGN_OR_RETURN(views_[value],
+                           NewTemporary(coded ? DataType::kQAsymm8 : type, shape, strides_for));
+  if (coded) views_[value].quantization = *quantization;
+  return views_[value];
+}
+
 void PlanBuilder::OfferSlot(size_t input, const View& whole, int64_t first_channel) {
+  const ValueId value = node_->inputs[input];
   const View& part = Input(input);
-  if (whole.type == DataType::kF32 && whole.AsNhwc() && part.AsNhwc() && !part.is_constant()) {
-    slots_.try_emplace(node_->inputs[input], Slot{node_->outputs[0], whole.shape, first_channel});
+  const bool alike = part.type == whole.type && part.quantization == whole.quantization &&
+                     part.is_coded() == graph_.values[value].quantization.has_value();
+  if ((whole.type == DataType::kF32 || whole.is_coded()) && alike && whole.AsNhwc() &&
+      part.AsNhwc() && !part.is_constant()) {
+    slots_.try_emplace(value, Slot{node_->outputs[0], whole.shape, first_channel});
   }
 }
 
-absl::Status PlanBuilder::Emit(std::vector<View> inputs, const View& output, Step::Function run) {
+absl::Status PlanBuilder::Spend(int64_t operations) {
+  return CheckLimit("the network", work_ += operations, limits_.work, "operations");
+}
+
+absl::Status PlanBuilder::Emit(std::vector<View> inputs, const View& output, Step::Function run,
+                               const Work& work) {
+  if (output.size() == 0) return absl::OkStatus();
+  SPOTTER_RETURN_IF_ERROR(Spend(work.macs + work.other + output.size()));
+  SPOTTER_RETURN_IF_ERROR(CheckLimit("the network", ++calls_, kMaxSteps, "steps"));
   if (!output.is_constant()) {
-    steps_.push_back({std::move(inputs), output, std::move(run)});
+    steps_.push_back({std::move(inputs), output, std::move(run), work,
+                      node_ != nullptr ? node_->name : "outputs",
+                      node_ != nullptr ? node_->op : "Identity"});
     return absl::OkStatus();
   }
   Step::Inputs addresses = {};
-  std::ranges::transform(inputs, addresses.begin(), ConstantAddress);
-  cpu::Context context;
+  std::ranges::transform(inputs, addresses.begin(), &View::data);
   // The constant was allocated for this step to fill.
-  return run(context, addresses, const_cast<void*>(ConstantAddress(output)));
+  return run(context_, addresses, const_cast<void*>(output.data()));
 }
 
 absl::Status PlanBuilder::EmitElementwise(ElementwiseOp op, const View& a, const View& b,
                                           const View& output, const Activation& activation) {
+  for (const View* operand : {&a, &b}) {
+    if (BroadcastShape(operand->shape, output.shape).value_or(Shape{-1}) != output.shape) {
+      return Invalid("shape ", ToString(operand->shape), " does not broadcast to ",
+                     ToString(output.shape));
+    }
+  }
   if (output.size() == 0) return absl::OkStatus();
   const ElementwiseDesc desc = {op,
                                 output.shape,
@@ -146,23 +257,34 @@ absl::Status PlanBuilder::EmitCopy(const View& from, const View& to, const Activ
   return EmitElementwise(ElementwiseOp::kCopy, from, from, to, activation);
 }
 
-absl::StatusOr<View> PlanBuilder::Rearranged(const View& view, StridesFor strides_for) {
-  SPOTTER_ASSIGN_OR_RETURN(View copy,
-                           Allocate(view.type, view.shape, strides_for, view.is_constant()));
+absl::StatusOr<View> PlanBuilder::Copied(const View& view, DataType type, StridesFor strides_for) {
+  SPOTTER_ASSIGN_OR_RETURN(View copy, Allocate(type, view.shape, strides_for, view.is_constant()));
+  if (type == view.type) copy.quantization = view.quantization;
   SPOTTER_RETURN_IF_ERROR(EmitCopy(view, copy));
   return copy;
 }
 
-absl::StatusOr<View> PlanBuilder::RowMajor(const View& view) {
-  return view.IsRowMajor() ? view : Rearranged(view, DenseStrides);
+absl::StatusOr<View> PlanBuilder::Arranged(const View& view, StridesFor strides_for) {
+  View same = view;
+  same.strides = strides_for(view.shape);
+  return view.LiesLike(same.strides) ? same : Copied(view, view.type, strides_for);
 }
 
 absl::StatusOr<View> PlanBuilder::Nhwc(const View& view) {
-  if (view.type != DataType::kF32 || view.rank() != 4 || view.size() == 0) {
-    return Unsupported("the input is ", ToString(view.type), " ", ToString(view.shape),
-                       ", but must be F32 [N,C,H,W] and not empty");
+  if (view.rank() != 4 || view.size() == 0) {
+    return Unsupported("the input is ", ToString(view.shape),
+                       ", but must be [N,C,H,W] and not empty");
   }
-  return view.AsNhwc() ? view : Rearranged(view, NhwcStrides);
+  return view.AsNhwc() ? view : Copied(view, view.type, ChannelsLast);
+}
+
+absl::StatusOr<View> PlanBuilder::Reshaped(const View& view, const Shape& shape) {
+  SPOTTER_RETURN_IF_ERROR(CheckShape(shape));
+  if (ElementCount(shape) != view.size())
+    return Invalid("cannot reshape ", ToString(view.shape), " to ", ToString(shape));
+  if (std::optional<View> same = view.Reshaped(shape)) return *std::move(same);
+  SPOTTER_ASSIGN_OR_RETURN(const View dense, RowMajor(view));
+  return *dense.Reshaped(shape);
 }
 
 }  // namespace spotter

@@ -20,7 +20,7 @@ std::optional<TensorDesc> View::AsNhwc() const {
                         : shape[2] > 1 ? strides[2]
                         : shape[0] > 1 ? strides[0]
                                        : shape[1];
-  TensorDesc desc = {type, shape, Layout::kNhwc, pitch == shape[1] ? 0 : pitch};
+  TensorDesc desc = {type, shape, Layout::kNhwc, pitch == shape[1] ? 0 : pitch, quantization};
   if (pitch < shape[1] || !LiesLike(StridesOf(desc))) return std::nullopt;
   return desc;
 }
@@ -57,6 +57,22 @@ std::optional<View> View::Reshaped(const Shape& new_shape) const {
   return result;
 }
 
+View View::Transposed(const Shape& order) const {
+  View result = *this;
+  for (int64_t axis = 0; axis < rank(); ++axis) {
+    result.shape[axis] = shape[order[axis]];
+    result.strides[axis] = strides[order[axis]];
+  }
+  return result;
+}
+
+View View::Repeated(int64_t axis, int64_t count) const {
+  View result = *this;
+  result.shape.insert(result.shape.begin() + axis, count);
+  result.strides.insert(result.strides.begin() + axis, 0);
+  return result;
+}
+
 View View::Broadcast(const Shape& new_shape) const {
   View result = *this;
   result.shape = new_shape;
@@ -69,25 +85,45 @@ View View::Broadcast(const Shape& new_shape) const {
 
 View ConstantView(std::shared_ptr<const HostTensor> tensor) {
   View view = {tensor->type(), tensor->shape(), DenseStrides(tensor->shape())};
-  view.storage.constant = std::move(tensor);
+  view.storage.start = tensor->data();
+  view.storage.owner = std::move(tensor);
   return view;
 }
 
-Shape StridesLike(const View& model, const Shape& shape) {
-  std::vector<int64_t> inner_first(shape.size());
-  std::iota(inner_first.rbegin(), inner_first.rend(), 0);
-  std::ranges::stable_sort(inner_first, {}, [&](int64_t axis) {
-    return std::pair(std::abs(model.strides[axis]), model.shape[axis] > 1);
+View ConstantView(HostTensor tensor) {
+  return ConstantView(std::make_shared<HostTensor>(std::move(tensor)));
+}
+
+View ScalarView(DataType type, double value) {
+  return ConstantView(HostTensor::Scalar(type, value));
+}
+
+// An axis along which the view only repeats says nothing about its layout, and goes outermost.
+Shape AxisOrder(const View& view) {
+  Shape order = AllAxes(view.rank());
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) {
+    const int64_t stride = std::abs(view.strides[axis]);
+    return std::pair(stride == 0 ? INT64_MAX : stride, view.shape[axis] > 1);
   });
+  return order;
+}
+
+Shape StridesInOrder(const Shape& shape, const Shape& order) {
   Shape strides(shape.size());
   int64_t stride = 1;
-  for (const int64_t axis : inner_first)
-    strides[axis] = std::exchange(stride, stride * shape[axis]);
+  for (size_t i = order.size(); i-- > 0;)
+    strides[order[i]] = std::exchange(stride, stride * shape[order[i]]);
   return strides;
 }
 
-Shape NhwcStrides(const Shape& shape) {
-  return StridesOf({.shape = shape, .layout = Layout::kNhwc});
+Shape StridesLike(const View& model, const Shape& shape) {
+  return StridesInOrder(shape, AxisOrder(model));
+}
+
+Shape ChannelsLast(const Shape& shape) {
+  Shape order = AllAxes(std::ssize(shape));
+  if (order.size() > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return StridesInOrder(shape, order);
 }
 
 absl::StatusOr<Shape> BroadcastShape(const Shape& a, const Shape& b) {
@@ -105,6 +141,21 @@ absl::StatusOr<Shape> BroadcastShape(const Shape& a, const Shape& b) {
 absl::StatusOr<int64_t> ResolveAxis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank) return Invalid("axis ", axis, " does not exist at rank ", rank);
   return axis < 0 ? axis + rank : axis;
+}
+
+absl::StatusOr<Shape> ResolveAxes(Shape axes, int64_t rank) {
+  for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+    SPOTTER_ASSIGN_OR_RETURN(*axis, ResolveAxis(*axis, rank));
+    if (std::find(axes.begin(), axis, *axis) != axis)
+      return Invalid("axis ", *axis, " is named twice");
+  }
+  return axes;
+}
+
+Shape AllAxes(int64_t rank) {
+  Shape axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 }  // namespace spotter

@@ -43,13 +43,14 @@ absl::StatusOr<HostTensor> MakeInput(const Network& network, const GraphInput& i
 // Milliseconds, sorted.
 absl::StatusOr<std::vector<double>> TimeRuns(const Plan& plan, const Plan::Memory& memory,
                                              cpu::Context& context, double seconds) {
-  for (int run = 0; run < kWarmUpRuns; ++run) SPOTTER_RETURN_IF_ERROR(plan.Run(context, memory));
+  for (int run = 0; run < kWarmUpRuns; ++run)
+    SPOTTER_RETURN_IF_ERROR(plan.Run(context, memory).status());
   std::vector<double> times;
   for (double total = 0;
        times.size() < kMinRuns || (total < 1000 * seconds && times.size() < kMaxRuns);
        total += times.back()) {
     const auto start = std::chrono::steady_clock::now();
-    SPOTTER_RETURN_IF_ERROR(plan.Run(context, memory));
+    SPOTTER_RETURN_IF_ERROR(plan.Run(context, memory).status());
     times.push_back(
         std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
             .count());

@@ -44,7 +44,7 @@ std::vector<int64_t> Offsets(const View& view) {
 TEST(View, ReshapesWithoutMovingAnElementOrNotAtAll) {
   EXPECT_TRUE(rc::check([] {
     View view = {DataType::kF32, {Draw(1, 2), Draw(1, 4), Draw(1, 4), Draw(1, 6)}};
-    view.strides = Draw(0, 1) == 1 ? NhwcStrides(view.shape) : DenseStrides(view.shape);
+    view.strides = Draw(0, 1) == 1 ? ChannelsLast(view.shape) : DenseStrides(view.shape);
     const int64_t axis = Draw(0, 3);
     view = view.Sliced(axis, 0, Draw(1, view.shape[axis]));
     Shape shape;
@@ -112,7 +112,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> PlanAt(const Network& network, const
 
 TEST(Plan, MakesThePartsOfAConcatInPlace) {
   // Three convolutions, and the output's turn to row-major.
-  EXPECT_EQ(Must(PlanAt(*Must(Compile(kAnySize)), {1, 4, 3, 3}))->step_count(), 4);
+  EXPECT_EQ(Must(PlanAt(*Must(Compile(kAnySize)), {1, 4, 3, 3}))->steps().size(), 4);
 }
 
 TEST(Plan, IsCachedForTheMostRecentShapes) {
@@ -161,10 +161,10 @@ TEST_P(OneLayerUpsample, IsExactInFiveRounds) {
       TestTensor input(desc.input);
       const void* const inputs[] = {input.FillUniform(random, -1, 1).data()};
       const Plan::Memory memory = {inputs, arena.Reserve(plan->arena_bytes())};
-      Must(plan->Run(context(), memory));
+      const auto outputs = Must(plan->Run(context(), memory));
 
       ASSERT_EQ(plan->outputs().at(0).shape, desc.output.shape);
-      const auto* got = static_cast<const float*>(plan->Output(0, memory));
+      const auto* got = static_cast<const float*>(outputs[0].data);
       for (int64_t c = 0; c < channels; ++c) {
         for (int64_t y = 0; y < desc.output.height(); ++y) {
           for (int64_t x = 0; x < desc.output.width(); ++x) {

@@ -92,19 +92,17 @@ void FoldInto(Graph& graph, const Links& links, Node& conv) {
 
   NodeReader reader(graph, conv);
   const Extent kernel = weights->desc().extent();
-  const auto [window, auto_pad] = WindowRule::Read(reader);
-  const Shape kernel_shape = {kernel.height, kernel.width};
-  if (reader.Int("group", 1) != 1 || reader.Ints("kernel_shape", kernel_shape) != kernel_shape ||
-      auto_pad != WindowRule::AutoPad::kOff || window.dilation != Extent{1, 1} ||
-      !Validate(window, kernel).ok() || !reader.Finish().ok()) {
+  const WindowRule rule = WindowRule::Read(reader);
+  const auto axes = rule.ForKernel({kernel.height, kernel.width});
+  if (reader.Int("group", 1) != 1 || rule.pads_same() || !axes.ok() || !reader.Finish().ok())
     return;
-  }
+  const Window window = ToWindow(*axes);
+  if (window.dilation != Extent{1, 1}) return;
   conv.attributes = {{"strides", Shape{2 * window.stride.height, 2 * window.stride.width}},
                      {"pads", Shape{2 * window.pad_before.height, 2 * window.pad_before.width,
                                     2 * window.pad_after.height, 2 * window.pad_after.width}}};
   conv.inputs[0] = phases[0].picture;
-  conv.inputs[1] = graph.AddValue(
-      {conv.name + "/weights", std::make_shared<HostTensor>(Interleave(*weights, phases))});
+  conv.inputs[1] = graph.AddConstant(conv.name + "/weights", Interleave(*weights, phases));
 }
 
 }  // namespace

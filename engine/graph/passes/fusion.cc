@@ -6,44 +6,29 @@
 namespace spotter {
 namespace {
 
-bool IsPlainBinary(const Node& node, absl::string_view op) {
-  return node.op == op && node.inputs.size() == 2 && node.attributes.empty();
-}
-
-bool TakesActivation(const Node& node) {
-  constexpr absl::string_view kOps[] = {"Conv", "InstanceNormalization", "Add", "Sub", "Mul",
-                                        "Div"};
-  return std::ranges::find(kOps, node.op) != std::end(kOps) && node.activation == Activation{} &&
-         node.residual_order == Residual::kNone;
-}
-
-// `merged` takes the place and the output of `reader`. That is late enough for the inputs of both.
-void Replace(Node& reader, Node merged) {
-  merged.outputs = reader.outputs;
-  reader = std::move(merged);
+bool TakesActivation(const Graph& graph, const Node& node) {
+  constexpr absl::string_view kOps[] = {"Add",
+                                        "BatchNormalization",
+                                        "Conv",
+                                        "Div",
+                                        "GroupNormalization",
+                                        "InstanceNormalization",
+                                        "Mul",
+                                        "Sub"};
+  const HostTensor* weights = graph.Constant(node.input(1));
+  const bool dense = node.op == "MatMul" && weights != nullptr && weights->shape().size() == 2 &&
+                     weights->size() != 0;
+  return (dense || std::ranges::find(kOps, node.op) != std::end(kOps)) &&
+         node.activation == Activation{} && node.residual_order == Residual::kNone;
 }
 
 }  // namespace
-
-void FuseSwish(Graph& graph) {
-  const Links links(graph);
-  for (Node& node : graph.nodes) {
-    for (size_t side = 0; side < 2 && IsPlainBinary(node, "Mul") && node.activation == Activation{};
-         ++side) {
-      const Node* gate = links.Producer(node.inputs[side], "Sigmoid");
-      if (gate == nullptr || !gate->attributes.empty() || gate->input(0) != node.inputs[1 - side])
-        continue;
-      Replace(node, {.name = node.name, .op = "Swish", .inputs = gate->inputs});
-    }
-  }
-  RemoveDeadNodes(graph);
-}
 
 void FuseActivations(Graph& graph) {
   const Links links(graph);
   for (Node& node : graph.nodes) {
     const Node* producer = links.ExclusiveProducer(node.input(0));
-    if (producer == nullptr || !TakesActivation(*producer)) continue;
+    if (producer == nullptr || !TakesActivation(graph, *producer)) continue;
     NodeReader reader(graph, node);
     const std::optional<Activation> activation = ReadActivation(reader);
     if (!activation || !reader.Finish().ok()) continue;
@@ -56,16 +41,17 @@ void FuseActivations(Graph& graph) {
 void FuseResiduals(Graph& graph) {
   const Links links(graph);
   for (Node& node : graph.nodes) {
-    for (size_t side = 0; side < 2 && IsPlainBinary(node, "Add"); ++side) {
-      const Node* conv = links.ExclusiveProducer(node.inputs[side]);
-      if (conv == nullptr || conv->op != "Conv" || conv->residual_order != Residual::kNone)
+    for (size_t side = 0; side < 2 && node.op == "Add" && node.attributes.empty(); ++side) {
+      const Node* conv = links.ExclusiveProducer(node.inputs[side], "Conv");
+      if (conv == nullptr || conv->residual_order != Residual::kNone ||
+          node.inputs[1 - side] == kNoValue)
         continue;
       const bool activates_sum = node.activation != Activation{};
       if (activates_sum && conv->activation != Activation{}) continue;
 
       Node merged = *conv;
-      merged.inputs.resize(Node::kResidualInput, kNoValue);
-      merged.inputs.push_back(node.inputs[1 - side]);
+      merged.inputs.resize(std::max(merged.inputs.size(), Node::kResidualInput + 1), kNoValue);
+      merged.inputs[Node::kResidualInput] = node.inputs[1 - side];
       merged.residual_order =
           activates_sum ? Residual::kBeforeActivation : Residual::kAfterActivation;
       if (activates_sum) merged.activation = node.activation;

@@ -1,0 +1,121 @@
+// Runs a folder of ONNX's own test cases. Each must give its expected values on every instruction
+// set, or be refused for a reason that docs/operators.md states.
+// Usage: onnx_cases FOLDER LEAST_TO_PASS
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+
+#include <absl/strings/match.h>
+
+#include "engine/onnx/file.h"
+#include "engine/onnx/import.h"
+#include "engine/onnx/tensor_proto.h"
+#include "engine/runtime/network.h"
+#include "engine/runtime/operators.h"
+
+namespace spotter::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool IsStatedLimit(const absl::Status& status) {
+  constexpr absl::string_view kReasons[] = {"the operator is not supported",
+                                            "element type ",
+                                            "must be a tensor",
+                                            "its data is ",
+                                            "1 or 2 spatial axes",
+                                            "training mode is not",
+                                            "it needs opset 7",
+                                            "attribute \"broadcast\"",
+                                            "attribute \"sparse_value\""};
+  return absl::IsUnimplemented(status) &&
+         std::ranges::any_of(kReasons, [&](absl::string_view reason) {
+           return absl::StrContains(status.message(), reason);
+         });
+}
+
+absl::StatusOr<std::vector<HostTensor>> ReadTensors(const fs::path& folder, const char* stem) {
+  std::vector<HostTensor> tensors;
+  while (true) {
+    const fs::path path = folder / "test_data_set_0" / absl::StrCat(stem, tensors.size(), ".pb");
+    if (!fs::exists(path)) return tensors;
+    SPOTTER_ASSIGN_OR_RETURN(const std::string bytes, ReadOnnxFile(path));
+    SPOTTER_ASSIGN_OR_RETURN(HostTensor tensor, ParseTensor(bytes));
+    tensors.push_back(std::move(tensor));
+  }
+}
+
+// Floats must be within ONNX's own bounds. Those of 32 bits or more must also be within 1e-5.
+bool IsClose(DataType type, double got, double wanted) {
+  if (got == wanted || (std::isnan(got) && std::isnan(wanted))) return true;
+  const double error = std::abs(got - wanted);
+  return IsFloat(type) && std::isfinite(error) && error <= 1e-7 + 1e-3 * std::abs(wanted) &&
+         (type == DataType::kF16 || error <= 1e-5 * std::max(std::abs(wanted), 1.0));
+}
+
+absl::Status Compare(const HostTensor& got, const HostTensor& expected) {
+  if (got.desc() != expected.desc()) {
+    return Invalid("got ", ToString(got.type()), ToString(got.shape()), ", expected ",
+                   ToString(expected.type()), ToString(expected.shape()));
+  }
+  const HostTensor values = got.As(DataType::kF64);
+  const HostTensor wanted = expected.As(DataType::kF64);
+  for (int64_t i = 0; i < got.size(); ++i) {
+    if (!IsClose(got.type(), values.data<double>()[i], wanted.data<double>()[i]))
+      return Invalid("element ", i, " is ", values.data<double>()[i], ", expected ",
+                     wanted.data<double>()[i]);
+  }
+  return absl::OkStatus();
+}
+
+// The cases pass weights and shapes as inputs. With `bake` they are constants, as in real models.
+absl::Status RunCase(const fs::path& folder, cpu::Isa isa, bool bake) {
+  SPOTTER_ASSIGN_OR_RETURN(const std::string bytes, ReadOnnxFile(folder / "model.onnx"));
+  SPOTTER_ASSIGN_OR_RETURN(Graph graph, ImportOnnx(bytes, CheckOperator));
+  SPOTTER_ASSIGN_OR_RETURN(std::vector<HostTensor> inputs, ReadTensors(folder, "input_"));
+  for (; bake && graph.inputs.size() > 1; graph.inputs.pop_back(), inputs.pop_back()) {
+    const HostTensor& input = inputs.back();
+    graph.values[graph.inputs.back().value].constant = std::make_shared<HostTensor>(
+        input.As(input.type() == DataType::kF16 ? DataType::kF32 : input.type()));
+  }
+  SPOTTER_ASSIGN_OR_RETURN(const auto network, Network::Compile(std::move(graph), isa));
+  cpu::Context context;
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> got, network->Run(inputs, context));
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> expected, ReadTensors(folder, "output_"));
+  if (got.size() != expected.size()) return Invalid("got ", got.size(), " outputs");
+  for (size_t i = 0; i < got.size(); ++i)
+    SPOTTER_RETURN_IF_ERROR(Within(absl::StrCat("output ", i), Compare(got[i], expected[i])));
+  return absl::OkStatus();
+}
+
+absl::Status RunEveryWay(const fs::path& folder) {
+  for (const cpu::Isa isa : cpu::SupportedIsas()) {
+    for (const bool bake : {false, true}) {
+      SPOTTER_RETURN_IF_ERROR(
+          Within(absl::StrCat(ToString(isa), bake ? ", baked" : ""), RunCase(folder, isa, bake)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool RunFolder(const fs::path& root, int least_to_pass) {
+  int passed = 0;
+  int refused = 0;
+  int failed = 0;
+  for (const fs::path& folder : fs::directory_iterator(root)) {
+    const absl::Status status = RunEveryWay(folder);
+    ++(status.ok() ? passed : IsStatedLimit(status) ? refused : failed);
+    if (!status.ok() && !IsStatedLimit(status))
+      std::cout << folder.filename().string() << ": " << status.message() << '\n';
+  }
+  std::cout << passed << " passed, " << refused << " refused, " << failed << " failed\n";
+  return failed == 0 && passed >= least_to_pass;
+}
+
+}  // namespace
+}  // namespace spotter::test
+
+int main(int argc, char** argv) {
+  return argc == 3 && spotter::test::RunFolder(argv[1], std::atoi(argv[2])) ? 0 : 1;
+}
