@@ -97,14 +97,12 @@ class Expander {
   }
 
   ValueId Gemm(ValueId a, ValueId b, ValueId c, float beta) {
-    // The order also makes sure of the rank.
-    const auto matrix = [&](ValueId value, const char* turned) {
-      return Add("Transpose", {value},
-                 {{"perm", reader_.Int(turned, 0) != 0 ? Shape{1, 0} : Shape{0, 1}}});
-    };
     reader_.Ignore("broadcast");
-    const ValueId product = Scaled(Add("MatMul", {matrix(a, "transA"), matrix(b, "transB")}),
-                                   reader_.Float("alpha", 1));
+    if (reader_.Int("transA", 0) != 0) a = Add("TransposeMatrices", {a});
+    // The order also makes sure of the rank.
+    b = Add("Transpose", {b},
+            {{"perm", reader_.Int("transB", 0) != 0 ? Shape{1, 0} : Shape{0, 1}}});
+    const ValueId product = Scaled(Add("MatMul", {a, b}), reader_.Float("alpha", 1));
     return c == kNoValue || beta == 0 ? product : Add("Add", {product, Scaled(c, beta)});
   }
 

@@ -12,6 +12,8 @@ using Factory = absl::StatusOr<Operator>(NodeReader& reader, cpu::Isa isa);
 
 // conv.cc
 Factory Conv, ConvInteger, ConvTranspose;
+// einsum.cc
+Factory Einsum;
 // elementwise.cc
 Factory Activate, Arithmetic, Cast, Clip, Combine, Compare, Dropout, Elu, Function, Gelu, IsInf,
     IsNaN, Mod, Neg, Not, Pow, Reciprocal, Swish, Where, Xor;
@@ -20,7 +22,7 @@ Factory Gather, GatherElements, GatherND, ScatterElements, ScatterND;
 // grid_sample.cc
 Factory GridSample;
 // matmul.cc
-Factory MatMul, MatMulInteger;
+Factory MatMul, MatMulInteger, TransposeMatrices;
 // normalization.cc
 Factory BatchNormalization, GroupNormalization, InstanceNormalization, LayerNormalization,
     StandardizeGroups;
@@ -42,6 +44,9 @@ Factory Concat, Pad, Slice, Split, Tile;
 
 // What Reshape makes of its second input.
 absl::StatusOr<Shape> ResolveReshape(Shape shape, const Shape& input, bool zero_copies);
+
+// ONNX's MatMul.
+absl::StatusOr<View> MultiplyFloats(PlanBuilder& builder, const View& a, const View& b);
 
 // ONNX's GatherElements.
 absl::StatusOr<View> GatherAlong(PlanBuilder& builder, const View& data, const View& indices,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "engine/runtime/operators/factories.h"
 
@@ -112,46 +113,67 @@ absl::StatusOr<View> EmitGather(PlanBuilder& builder, const View& data,
   return output;
 }
 
-ElementwiseOp ReadReduction(NodeReader& reader) {
-  using enum ElementwiseOp;
-  constexpr ElementwiseOp kOps[] = {kCopy, kAdd, kMultiply, kMax, kMin};
-  return kOps[reader.Choice("reduction", {"none", "add", "mul", "max", "min"})];
-}
+using Address = absl::FunctionRef<absl::StatusOr<Addressing>(const View& row_major_data)>;
 
-// The output starts as a row-major copy of the data. `address` is given that copy.
-absl::Status EmitScatter(PlanBuilder& builder, ElementwiseOp reduction,
-                         absl::FunctionRef<absl::StatusOr<Addressing>(const View&)> address) {
-  const View& data = builder.Input(0);
-  if (reduction != ElementwiseOp::kCopy && data.type != DataType::kF32)
-    return Unsupported("a reduction of ", ToString(data.type), " is not supported");
-  SPOTTER_ASSIGN_OR_RETURN(const View output, builder.NewTemporary(data.type, data.shape));
+// A copy of the data, with the updates put in, or folded in as F64.
+absl::StatusOr<View> Scatter(PlanBuilder& builder, ElementwiseOp fold, const View& data,
+                             const View& given, Address address) {
+  const DataType type = fold == ElementwiseOp::kCopy ? data.type : DataType::kF64;
+  SPOTTER_ASSIGN_OR_RETURN(const View output, builder.NewTemporary(type, data.shape));
   SPOTTER_RETURN_IF_ERROR(builder.EmitCopy(data, output));
-  SPOTTER_RETURN_IF_ERROR(builder.SetOutput(output));
   SPOTTER_ASSIGN_OR_RETURN(const Addressing addressing, address(output));
-  SPOTTER_ASSIGN_OR_RETURN(const View updates, builder.RowMajor(builder.Input(2)));
-  if (updates.type != data.type || updates.shape != addressing.shape) {
-    return Invalid("the updates are ", ToString(updates.type), " ", ToString(updates.shape),
+  if (given.type != data.type || given.shape != addressing.shape) {
+    return Invalid("the updates are ", ToString(given.type), " ", ToString(given.shape),
                    ", but must be ", ToString(data.type), " ", ToString(addressing.shape));
   }
-  if (updates.size() == 0) return absl::OkStatus();
-  const auto run = [addressing, reduction, size = SizeOf(data.type)](
-                       cpu::Context& /*context*/, const Step::Inputs& in, void* out) {
+  if (given.size() == 0) return output;
+  SPOTTER_ASSIGN_OR_RETURN(View updates, Calculator(builder).Cast(given, type));
+  SPOTTER_ASSIGN_OR_RETURN(updates, builder.RowMajor(updates));
+  const auto run = [addressing, fold, size = SizeOf(type)](cpu::Context& /*context*/,
+                                                           const Step::Inputs& in, void* out) {
     const auto* from = static_cast<const std::byte*>(in[0]);
     return addressing.ForEach(in[1], [&](int64_t offset) {
-      if (reduction == ElementwiseOp::kCopy) {
+      if (fold == ElementwiseOp::kCopy) {
         std::memcpy(static_cast<std::byte*>(out) + offset * size, from,
                     addressing.piece_size * size);
       } else {
-        float* to = static_cast<float*>(out) + offset;
-        std::transform(
-            to, to + addressing.piece_size, reinterpret_cast<const float*>(from), to,
-            [&](float a, float b) { return static_cast<float>(Apply(reduction, a, b)); });
+        double* to = static_cast<double*>(out) + offset;
+        std::transform(to, to + addressing.piece_size, reinterpret_cast<const double*>(from), to,
+                       std::bind_front(Apply, fold));
       }
       from += addressing.piece_size * size;
     });
   };
-  return builder.Emit({updates, addressing.indices}, output, run, {.other = updates.size()});
+  SPOTTER_RETURN_IF_ERROR(
+      builder.Emit({updates, addressing.indices}, output, run, {.other = updates.size()}));
+  return output;
 }
+
+struct Reduction {
+  static Reduction Read(NodeReader& reader) {
+    using enum ElementwiseOp;
+    constexpr Reduction kAll[] = {{kCopy}, {kAdd}, {kMultiply}, {kMax}, {kMin}, {kAdd, true}};
+    return kAll[reader.Choice("reduction", {"none", "add", "mul", "max", "min", "mean"})];
+  }
+
+  absl::Status Emit(PlanBuilder& builder, Address address) const {
+    const View& data = builder.Input(0);
+    const View& updates = builder.Input(2);
+    const Calculator calculate(builder);
+    Calculator::Result result = Scatter(builder, fold, data, updates, address);
+    if (averages) {
+      const View one = ScalarView(data.type, 1);
+      result = calculate(
+          ElementwiseOp::kDivide, result,
+          Scatter(builder, fold, one.Broadcast(data.shape), one.Broadcast(updates.shape), address));
+      if (!IsFloat(data.type)) result = calculate(ElementwiseOp::kFloor, result);
+    }
+    return builder.SetOutput(calculate.Cast(result, data.type));
+  }
+
+  ElementwiseOp fold;
+  bool averages = false;
+};
 
 }  // namespace
 
@@ -212,20 +234,19 @@ absl::StatusOr<Operator> GatherND(NodeReader& reader, cpu::Isa /*isa*/) {
 }
 
 absl::StatusOr<Operator> ScatterElements(NodeReader& reader, cpu::Isa /*isa*/) {
-  return [reduction = ReadReduction(reader),
+  return [reduction = Reduction::Read(reader),
           given = reader.Int("axis", 0)](PlanBuilder& builder) -> absl::Status {
     SPOTTER_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(given, builder.Input(0).rank()));
-    return EmitScatter(builder, reduction, [&](const View& output) {
+    return reduction.Emit(builder, [&](const View& output) {
       return ByElement(builder, output, builder.Input(1), axis);
     });
   };
 }
 
 absl::StatusOr<Operator> ScatterND(NodeReader& reader, cpu::Isa /*isa*/) {
-  return [reduction = ReadReduction(reader)](PlanBuilder& builder) {
-    return EmitScatter(builder, reduction, [&](const View& output) {
-      return ByTuple(builder, output, builder.Input(1), 0);
-    });
+  return [reduction = Reduction::Read(reader)](PlanBuilder& builder) {
+    return reduction.Emit(
+        builder, [&](const View& output) { return ByTuple(builder, output, builder.Input(1), 0); });
   };
 }
 

@@ -137,13 +137,24 @@ absl::StatusOr<View> Multiply(PlanBuilder& builder, const View& left, const View
 
 }  // namespace
 
+absl::StatusOr<View> MultiplyFloats(PlanBuilder& builder, const View& a, const View& b) {
+  return Multiply(builder, a, b, {.input = {DataType::kF32}, .output = {DataType::kF32}});
+}
+
+// Gemm's transA, which leaves a vector as it is.
+absl::StatusOr<Operator> TransposeMatrices(NodeReader& /*reader*/, cpu::Isa /*isa*/) {
+  return [](PlanBuilder& builder) {
+    const View& a = builder.Input(0);
+    return builder.SetOutput(a.rank() < 2 ? a : WithLastTwoSwapped(a));
+  };
+}
+
 // The passes may have given one with constant weights a bias and an activation.
 absl::StatusOr<Operator> MatMul(NodeReader& reader, cpu::Isa isa) {
   const HostTensor* weights = reader.Constant(1);
   if (weights == nullptr || weights->shape().size() != 2 || weights->size() == 0) {
     return [](PlanBuilder& builder) {
-      return builder.SetOutput(Multiply(builder, builder.Input(0), builder.Input(1),
-                                        {.input = {DataType::kF32}, .output = {DataType::kF32}}));
+      return builder.SetOutput(MultiplyFloats(builder, builder.Input(0), builder.Input(1)));
     };
   }
   SPOTTER_ASSIGN_OR_RETURN(const PackedFilter filter,

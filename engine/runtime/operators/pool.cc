@@ -112,6 +112,11 @@ struct PoolRule {
       const int64_t room = end + window.after - window.span();
       if (room <= (round_up ? -window.stride : -1))
         return Invalid("the kernel spans ", window.span(), ", more than the padded input");
+      // ONNX's text and its test disagree on whether such a window counts what it overhangs.
+      if (round_up && room % window.stride != 0 && window.dilation > 1 &&
+          mode == PoolingMode::kAverageWithPadding) {
+        return Unsupported("ceil_mode with dilations and count_include_pad is ambiguous");
+      }
       const int64_t last = round_up ? CeilDiv(room, window.stride) : room / window.stride;
       shape[i + 2] = round_up && last * window.stride >= end ? last : last + 1;
     }

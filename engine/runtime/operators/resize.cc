@@ -55,6 +55,7 @@ struct ResizeRule {
   double Source(const Axis& axis, int64_t index) const {
     const auto x = static_cast<double>(index);
     const auto last = static_cast<double>(axis.input - 1);
+    const auto steps = static_cast<double>(axis.output - 1);
     const double centred = (x + 0.5) / axis.scale - 0.5;
     switch (coordinates) {
       using enum Coordinates;
@@ -65,14 +66,13 @@ struct ResizeRule {
       case kPytorch:
         return axis.output > 1 ? centred : 0;
       case kAlignCorners:
-        return axis.output > 1 ? x * last / (axis.length - 1) : 0;
+        return axis.output > 1 ? x * last / steps : 0;
       case kAsymmetric:
         return x / axis.scale;
       case kTfNearest:
         return centred + 0.5;
       case kCrop:
-        return last * std::lerp(axis.crop_start, axis.crop_end,
-                                axis.output > 1 ? x / (axis.length - 1) : 0.5);
+        return last * std::lerp(axis.crop_start, axis.crop_end, axis.output > 1 ? x / steps : 0.5);
     }
     return centred;
   }
@@ -155,6 +155,13 @@ struct ResizeRule {
       if (!(rounded >= 1 && rounded <= kMaxSide) || axis.input == 0) {
         return Invalid("axis ", named[i], " would go from ", axis.input, " to ", rounded, "; 1 to ",
                        kMaxSide, " is supported");
+      }
+      // ONNX's tests of that time align the corners of the unrounded size, and runtimes do not.
+      if (before_opset_19 && coordinates == Coordinates::kAlignCorners && axis.scale < 1 &&
+          rounded != axis.length) {
+        return Unsupported("align_corners with a scale that shrinks ", axis.input, " to ",
+                           axis.length,
+                           " is ambiguous before opset 19; export with sizes, or a newer opset");
       }
       axis.output = static_cast<int64_t>(rounded);
       if (crop.empty()) continue;
@@ -283,6 +290,7 @@ struct ResizeRule {
   size_t scales_input = 1;
   std::vector<float> attribute_scales;
   std::optional<Shape> named_axes;
+  bool before_opset_19 = true;
 };
 
 }  // namespace
@@ -308,7 +316,8 @@ absl::StatusOr<Operator> Resize(NodeReader& reader, cpu::Isa /*isa*/) {
       .cubic_a = reader.Float("cubic_coeff_a", -0.75f),
       .outside = reader.Float("extrapolation_value", 0),
       .scales_input = 2,
-      .named_axes = reader.Find<Shape>("axes")};
+      .named_axes = reader.Find<Shape>("axes"),
+      .before_opset_19 = reader.opset() < 19};
 }
 
 }  // namespace spotter::operators

@@ -161,12 +161,13 @@ absl::StatusOr<Operator> Pad(NodeReader& reader, cpu::Isa /*isa*/) {
     Shape shape;
     for (int64_t axis = 0; axis < input.rank(); ++axis) {
       // Negative pads crop.
-      const int64_t start = std::max<int64_t>(-pads[2 * axis], 0);
-      const int64_t count = input.shape[axis] - start + std::min<int64_t>(pads[2 * axis + 1], 0);
-      if (count < 0) return Invalid("the pads crop more than axis ", axis, " has");
-      input = input.Sliced(axis, start, count);
-      pads[2 * axis] += start;
-      shape.push_back(pads[2 * axis] + count + std::max<int64_t>(pads[2 * axis + 1], 0));
+      const int64_t extent = input.shape[axis];
+      int64_t& before = pads[2 * axis];
+      shape.push_back(before + extent + pads[2 * axis + 1]);
+      if (shape.back() < 0) return Invalid("the pads crop more than axis ", axis, " has");
+      const int64_t start = std::clamp<int64_t>(-before, 0, extent);
+      input = input.Sliced(axis, start, std::clamp(shape.back() - before, start, extent) - start);
+      before = std::clamp<int64_t>(before, 0, shape.back());
     }
     View fill = ScalarView(input.type, fallback);
     if (builder.HasInput(2) && builder.Input(2).size() != 0) {

@@ -27,6 +27,7 @@ bool IsStatedLimit(const absl::Status& status) {
                                             "1 or 2 spatial axes",
                                             "training mode is not",
                                             "it needs opset 7",
+                                            "is ambiguous",
                                             "attribute \"broadcast\"",
                                             "attribute \"sparse_value\""};
   return absl::IsUnimplemented(status) &&
@@ -46,15 +47,22 @@ absl::StatusOr<std::vector<HostTensor>> ReadTensors(const fs::path& folder, cons
   }
 }
 
-// Floats must be within ONNX's own bounds. Those of 32 bits or more must also be within 1e-5.
-bool IsClose(DataType type, double got, double wanted) {
+// The expected values of these were themselves printed to four digits, or computed with a pi of
+// 3.1415, or summed in float.
+bool HasRoughValues(const std::string& name) {
+  return absl::StrContains(name, "window_") || name == "test_gridsample_bicubic" ||
+         name == "test_nllloss_NCd1d2d3d4d5_mean_weight_expanded";
+}
+
+// Floats must be within ONNX's own bounds. If `precise`, they must also be within 1e-5.
+bool IsClose(DataType type, double got, double wanted, bool precise) {
   if (got == wanted || (std::isnan(got) && std::isnan(wanted))) return true;
   const double error = std::abs(got - wanted);
   return IsFloat(type) && std::isfinite(error) && error <= 1e-7 + 1e-3 * std::abs(wanted) &&
-         (type == DataType::kF16 || error <= 1e-5 * std::max(std::abs(wanted), 1.0));
+         (!precise || error <= 1e-5 * std::max(std::abs(wanted), 1.0));
 }
 
-absl::Status Compare(const HostTensor& got, const HostTensor& expected) {
+absl::Status Compare(const HostTensor& got, const HostTensor& expected, bool rough) {
   if (got.desc() != expected.desc()) {
     return Invalid("got ", ToString(got.type()), ToString(got.shape()), ", expected ",
                    ToString(expected.type()), ToString(expected.shape()));
@@ -62,7 +70,8 @@ absl::Status Compare(const HostTensor& got, const HostTensor& expected) {
   const HostTensor values = got.As(DataType::kF64);
   const HostTensor wanted = expected.As(DataType::kF64);
   for (int64_t i = 0; i < got.size(); ++i) {
-    if (!IsClose(got.type(), values.data<double>()[i], wanted.data<double>()[i]))
+    if (!IsClose(got.type(), values.data<double>()[i], wanted.data<double>()[i],
+                 !rough && got.type() != DataType::kF16))
       return Invalid("element ", i, " is ", values.data<double>()[i], ", expected ",
                      wanted.data<double>()[i]);
   }
@@ -85,7 +94,9 @@ absl::Status RunCase(const fs::path& folder, cpu::Isa isa, bool bake) {
   SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> expected, ReadTensors(folder, "output_"));
   if (got.size() != expected.size()) return Invalid("got ", got.size(), " outputs");
   for (size_t i = 0; i < got.size(); ++i)
-    SPOTTER_RETURN_IF_ERROR(Within(absl::StrCat("output ", i), Compare(got[i], expected[i])));
+    SPOTTER_RETURN_IF_ERROR(
+        Within(absl::StrCat("output ", i),
+               Compare(got[i], expected[i], HasRoughValues(folder.filename()))));
   return absl::OkStatus();
 }
 
