@@ -1,4 +1,5 @@
 find_package(ONNX CONFIG REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
 
 # One target per folder, each built on the ones before it.
 
@@ -16,14 +17,15 @@ add_subdirectory(image)
 
 spotter_library(engine detect/*.cc detect/families/*.cc)
 target_link_libraries(spotter_engine PUBLIC spotter::runtime spotter::image
-                      PRIVATE nlohmann_json::nlohmann_json)
+                      PRIVATE nlohmann_json::nlohmann_json yaml-cpp)
 
 set(builtin_model ${PROJECT_SOURCE_DIR}/models/builtin.onnx)
 set_source_files_properties(detect/builtin_model.cc PROPERTIES
   COMPILE_DEFINITIONS SPOTTER_BUILTIN_MODEL="${builtin_model}"
   OBJECT_DEPENDS ${builtin_model})
-# At -O2, GCC 12 does not vectorize the scan of the scores.
-set_source_files_properties(detect/head.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# At -O2, GCC 12 does not vectorize the conversion of inputs or the scan of the scores.
+set_source_files_properties(detect/runner.cc detect/scores.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 spotter_program(spotter-model tools/*.cc)
 target_link_libraries(spotter-model PRIVATE spotter::engine CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds Spotter and runs its tests. --full adds the sanitizers and the Arm build, under emulation.
+# Builds Spotter and runs its tests. --full adds the sanitizers, the Arm build under emulation,
+# and fresh exports from PyTorch.
 # Tests that read outside data are skipped unless SPOTTER_TEST_DATA names its folder.
 # Usage: scripts/test.sh [--full] [-DOPTION=VALUE...]
 set -euo pipefail
@@ -26,4 +27,7 @@ for preset in "${presets[@]}"; do
   scripts/build.sh --tests --preset "$preset" "${options[@]}"
   ctest --preset "$preset" --parallel "$(nproc)"
 done
-if $full; then scripts/test_arm.sh; fi
+if $full; then
+  scripts/test_arm.sh
+  scripts/test_exports.sh
+fi

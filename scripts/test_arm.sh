@@ -22,10 +22,10 @@ fi
 
 cmake -B build-arm -G Ninja --toolchain cmake/arm64.cmake --log-level=WARNING \
   -DCMAKE_SYSROOT="$sysroot" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON -DSPOTTER_BUILD_SERVICE=OFF
-cmake --build build-arm --target kernels_test engine_test
+cmake --build build-arm --target kernels_test engine_test detect_test
 
 # A Raspberry Pi 4's core has nothing beyond Armv8.0. ModelTool starts programs, which QEMU does not.
-for program in kernels_test engine_test; do
+for program in kernels_test engine_test detect_test; do
   RC_PARAMS=seed=1 qemu-aarch64 -cpu cortex-a72 -L "$sysroot" "build-arm/tests/bin/$program" \
     --gtest_brief=1 --gtest_filter='-ModelTool.*'
 done

@@ -8,10 +8,13 @@ namespace spotter::server {
 namespace {
 
 constexpr int kUsageError = 2;
+constexpr std::string_view kModelFlag = "--model";
 
 constexpr char kExamples[] = R"(Examples:
   spotter-server
   spotter-server --model yolox_nano.onnx --threads 2
+  spotter-server --model yolov8n.onnx --model parts.onnx --labels parts.txt
+  spotter-server --config models.yaml
   SPOTTER_GRPC=0.0.0.0:50051 spotter-server)";
 
 }  // namespace
@@ -22,12 +25,31 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.footer(kExamples);
   app.set_version_flag("--version", "spotter-server " SPOTTER_VERSION);
   app.option_defaults()->always_capture_default()->take_last();
+  // These are taken in their order, since each belongs to the --model before it.
+  const auto add_for_model = [&](const char* name, const char* type, auto field, const char* help) {
+    const auto take = [&flags, field, name](const std::string& value) {
+      if (name == kModelFlag && !flags.models.back().model.empty()) flags.models.emplace_back();
+      flags.models.back().*field = value;
+    };
+    return app.add_option_function<std::string>(name, take, help)
+        ->type_name(type)
+        ->trigger_on_parse();
+  };
+  const auto is_named = [](const std::string& name) {
+    return name.empty() ? "the name is empty" : "";
+  };
   const std::initializer_list<CLI::Option*> settings = {
-      app.add_option("--model", flags.model, "An ONNX file; without it, the built-in model")
-          ->type_name("FILE")
-          ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; }),
-      app.add_option("--family", flags.family, "The model's family, if its graph does not tell")
-          ->type_name("NAME"),
+      add_for_model("--model", "FILE", &DetectorOptions::model,
+                    "An ONNX file; repeat it for several. Without it, the built-in model")
+          ->check(is_named),
+      add_for_model("--family", "NAME", &DetectorOptions::family,
+                    "The family of the model before it, if its graph does not tell"),
+      add_for_model("--labels", "FILE", &DetectorOptions::labels,
+                    "The labels of the model before it, one on each line")
+          ->check(is_named),
+      add_for_model("--config", "FILE", &DetectorOptions::config,
+                    "A YAML description of the model before it, or a list of models")
+          ->check(is_named),
       app.add_option("--grpc", flags.grpc, "Where to serve gRPC")->type_name("HOST:PORT"),
       app.add_option("--http", flags.http, "Where to serve /metrics, /healthz and /readyz")
           ->type_name("HOST:PORT"),

@@ -2,14 +2,16 @@
 
 #include <string>
 #include <variant>
+#include <vector>
 
+#include "engine/detect/detector.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace spotter::server {
 
 struct Flags {
-  std::string model;
-  std::string family;
+  // One or more, without the settings that they share.
+  std::vector<DetectorOptions> models = {{}};
   std::string grpc = "127.0.0.1:50051";
   std::string http = "127.0.0.1:8080";
   int threads = cpu::AvailableCores();

@@ -5,12 +5,10 @@
 #include <csignal>
 #include <cstdlib>
 
-#include <absl/strings/escaping.h>
 #include <google/protobuf/stubs/logging.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include "engine/detect/detector.h"
 #include "kernels/status.h"
 #include "server/core/address.h"
 #include "server/core/backend.h"
@@ -61,22 +59,36 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-absl::StatusOr<std::unique_ptr<Detector>> LoadDetector(const Flags& flags) {
+absl::StatusOr<Registry> LoadModels(const Flags& flags) {
   if (flags.device != "cpu" && flags.device != "auto") {
     return Unsupported("--device: models cannot run on \"", flags.device, "\"; use cpu or auto");
   }
   SPOTTER_ASSIGN_OR_RETURN(const cpu::Isa isa,
                            ForFlag("--max-isa", cpu::BestIsaUpTo(flags.max_isa)));
-  return Detector::Load(
-      {.model = flags.model, .family = flags.family, .isa = isa, .exact = flags.exact});
+  std::vector<DetectorOptions> models = flags.models;
+  for (DetectorOptions& model : models) {
+    model.isa = isa;
+    model.exact = flags.exact;
+  }
+  return Registry::Load(models);
 }
 
-void LogSetup(const ModelInfo& model, const Flags& flags) {
-  spdlog::info("model {}: family {}, {}x{}, {} labels, {}{}", absl::Utf8SafeCEscape(model.name),
-               model.family, model.input_width, model.input_height, model.labels.size(),
-               model.precision, flags.exact ? ", exact" : "");
-  spdlog::info("pre-processing: {}", model.preprocessing);
-  spdlog::info("device {}, threads {}, queue {}", model.device, flags.threads, flags.max_queue);
+void LogModel(const ModelInfo& model, bool exact) {
+  spdlog::info("model {}: family {}, {}x{}, {} labels, {}{}", model.name, model.family,
+               model.input_width, model.input_height, model.labels.size(), model.precision,
+               exact ? ", exact" : "");
+  spdlog::info("  family: {}", model.family_reason);
+  spdlog::info("  pre-processing: {}", model.preprocessing);
+  spdlog::info("  labels: {}", model.labels_source);
+  spdlog::info("  defaults: min_score {}, max_overlap_iou {}, max_detections {}",
+               model.thresholds.min_score, model.thresholds.max_overlap_iou,
+               model.thresholds.max_detections);
+}
+
+void LogSetup(const Registry& registry, const Flags& flags) {
+  for (const auto& detector : registry.all()) LogModel(detector->info(), flags.exact);
+  spdlog::info("device {}, threads {}, queue {}", registry.all()[0]->info().device, flags.threads,
+               flags.max_queue);
 }
 
 absl::Status Serve(const Flags& flags) {
@@ -85,8 +97,8 @@ absl::Status Serve(const Flags& flags) {
   SPOTTER_ASSIGN_OR_RETURN(const Address http_address,
                            ForFlag("--http", ResolveAddress(flags.http)));
   const sigset_t stop_signals = BlockStopSignals();
-  SPOTTER_ASSIGN_OR_RETURN(const auto detector, LoadDetector(flags));
-  Backend backend(*detector, flags.threads, flags.max_queue);
+  SPOTTER_ASSIGN_OR_RETURN(const Registry registry, LoadModels(flags));
+  Backend backend(registry, flags.threads, flags.max_queue);
 
   // HTTP comes second, so that /readyz never answers before gRPC does.
   SPOTTER_ASSIGN_OR_RETURN(const auto grpc,
@@ -94,7 +106,7 @@ absl::Status Serve(const Flags& flags) {
   SPOTTER_ASSIGN_OR_RETURN(
       const auto http,
       ForFlag("--http", HttpServer::Start(http_address, MonitoringRoutes(backend))));
-  LogSetup(detector->info(), flags);
+  LogSetup(registry, flags);
   spdlog::info("ready: grpc {}, http {}", ToString(grpc->address()), ToString(http->address()));
 
   AwaitSignal(stop_signals, backend.scheduler);

@@ -3,11 +3,44 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/detect/head.h"
+#include <absl/strings/str_join.h>
 
 namespace spotter {
+namespace {
 
-Placement FitInCorner(Extent picture, Extent input, bool trim) {
+std::string DescribeLevels(const Normalization& normalization) {
+  const auto& [bgr, mean, scale, pad] = normalization;
+  const char* channels = bgr ? "BGR" : "RGB";
+  const auto is_uniform = [](const std::array<float, 3>& v) {
+    return v[0] == v[1] && v[1] == v[2];
+  };
+  if (is_uniform(mean) && is_uniform(scale)) {
+    return absl::StrCat(channels, " from ", (0 - mean[0]) * scale[0], " to ",
+                        (255 - mean[0]) * scale[0]);
+  }
+  return absl::StrCat(channels, " with mean ", absl::StrJoin(mean, " "), " and std ",
+                      absl::StrJoin({1 / scale[0], 1 / scale[1], 1 / scale[2]}, " "));
+}
+
+std::string DescribeFit(const Preprocessing& preprocessing) {
+  const auto& [fit, normalization, size, multiple] = preprocessing;
+  if (fit == Fit::kUnpadded && multiple != 0)
+    return absl::StrCat("unpadded, with sides rounded to a multiple of ", multiple);
+  if (fit == Fit::kUnpadded || fit == Fit::kStretched) return "stretched";
+  return absl::StrCat(fit == Fit::kCorner ? "top left" : "centred", ", padded with ",
+                      normalization.pad,
+                      multiple != 0 ? absl::StrCat(" to a multiple of ", multiple) : "");
+}
+
+}  // namespace
+
+std::string ToString(const Preprocessing& preprocessing) {
+  return DescribeLevels(preprocessing.normalization) + ", " + DescribeFit(preprocessing);
+}
+
+Placement Place(Extent picture, const Preprocessing& preprocessing) {
+  const auto& [fit, normalization, input, multiple] = preprocessing;
+  if (fit == Fit::kStretched) return {input, input};
   const double scale =
       std::min(static_cast<double>(input.height) / static_cast<double>(picture.height),
                static_cast<double>(input.width) / static_cast<double>(picture.width));
@@ -17,21 +50,27 @@ Placement FitInCorner(Extent picture, Extent input, bool trim) {
     const int64_t size =
         std::max<int64_t>(std::llrint(static_cast<double>(picture.*axis) * scale), 1);
     placement.picture.*axis = size;
-    if (trim) placement.canvas.*axis = RoundUp(size, kCanvasMultiple);
+    if (multiple != 0) placement.canvas.*axis = std::min(RoundUp(size, multiple), input.*axis);
+  }
+  if (fit == Fit::kUnpadded) placement.picture = placement.canvas;
+  if (fit == Fit::kCentred) {
+    placement.top = (placement.canvas.height - placement.picture.height) / 2;
+    placement.left = (placement.canvas.width - placement.picture.width) / 2;
   }
   return placement;
 }
 
-Box ToPicture(const Box& box, const Placement& placement, Extent picture) {
+void MoveToPicture(const Placement& placement, Extent picture, Detection& detection) {
   // Each axis has its own scale, since its size was rounded on its own.
-  const auto map = [&](float value, int64_t start, int64_t Extent::*axis) {
-    return (value - static_cast<float>(start)) * static_cast<float>(picture.*axis) /
-           static_cast<float>(placement.picture.*axis);
+  const auto move = [&](float& x, float& y) {
+    x = (x - static_cast<float>(placement.left)) * static_cast<float>(picture.width) /
+        static_cast<float>(placement.picture.width);
+    y = (y - static_cast<float>(placement.top)) * static_cast<float>(picture.height) /
+        static_cast<float>(placement.picture.height);
   };
-  return {map(box.x_min, placement.left, &Extent::width),
-          map(box.y_min, placement.top, &Extent::height),
-          map(box.x_max, placement.left, &Extent::width),
-          map(box.y_max, placement.top, &Extent::height)};
+  move(detection.box.x_min, detection.box.y_min);
+  move(detection.box.x_max, detection.box.y_max);
+  for (Landmark& landmark : detection.landmarks) move(landmark.x, landmark.y);
 }
 
 Box Clip(const Box& box, Extent picture) {

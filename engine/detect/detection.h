@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,20 +15,41 @@ struct Box {
   float y_max = 0;
 };
 
+// A point of an object, such as an eye.
+struct Landmark {
+  float x = 0;
+  float y = 0;
+  std::optional<float> score;  // That it is visible, if the model says.
+};
+
 struct Detection {
   Box box;
   float score = 0;
   int class_id = 0;
+  std::vector<Landmark> landmarks;  // In the model's order.
 };
 
-// What one request may change.
-struct DetectOptions {
+// Which boxes are kept.
+struct Thresholds {
   // From 0 to 1.
   float min_score = 0.25f;
   // From 0 to 1. Of two boxes of one class that overlap by more, the weaker is dropped.
   float max_overlap_iou = 0.45f;
   // 1 or more.
   int64_t max_detections = 100;
+};
+
+// What one request may change. A threshold that is not set is the model's.
+struct DetectOptions {
+  Thresholds Over(const Thresholds& defaults) const {
+    return {min_score.value_or(defaults.min_score),
+            max_overlap_iou.value_or(defaults.max_overlap_iou),
+            max_detections.value_or(defaults.max_detections)};
+  }
+
+  std::optional<float> min_score;
+  std::optional<float> max_overlap_iou;
+  std::optional<int64_t> max_detections;
   // Report only these. Empty reports all.
   std::vector<std::string> labels;
 };
@@ -40,7 +62,7 @@ struct StageTimes {
 };
 
 struct DetectResult {
-  // Highest score first, in pixels of the upright picture and clipped to it.
+  // Highest score first, in pixels of the upright picture. Boxes are clipped to it.
   std::vector<Detection> detections;
   int64_t width = 0;
   int64_t height = 0;

@@ -3,20 +3,17 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
+#include <map>
 
 #include <absl/strings/escaping.h>
-#include <nlohmann/json.hpp>
 
 #include "engine/detect/builtin_model.h"
-#include "engine/detect/canvas.h"
-#include "engine/detect/family.h"
-#include "engine/detect/head.h"
-#include "engine/detect/labels.h"
+#include "engine/detect/metadata.h"
+#include "engine/detect/model_list.h"
 #include "engine/detect/nms.h"
+#include "engine/detect/recognition.h"
+#include "engine/detect/text.h"
 #include "engine/image/picture_reader.h"
-#include "engine/onnx/file.h"
 
 namespace spotter {
 namespace {
@@ -41,39 +38,18 @@ absl::Status CheckFraction(absl::string_view name, float value) {
   return Invalid(name, " is ", value, ", but must be from 0 to 1");
 }
 
-// Checks the options, and returns which classes to report.
-absl::StatusOr<std::vector<bool>> WantedClasses(const DetectOptions& options,
-                                                const ModelInfo& model) {
-  SPOTTER_RETURN_IF_ERROR(CheckFraction("min_score", options.min_score));
-  SPOTTER_RETURN_IF_ERROR(CheckFraction("max_overlap_iou", options.max_overlap_iou));
-  if (options.max_detections < 1)
-    return Invalid("max_detections is ", options.max_detections, ", but must be 1 or more");
-  std::vector<bool> wanted(model.labels.size(), options.labels.empty());
-  for (const std::string& label : options.labels) {
-    const auto found = std::ranges::find(model.labels, label);
-    if (found == model.labels.end()) {
-      return Invalid("unknown label \"", absl::CHexEscape(label.substr(0, kMaxQuotedBytes)),
-                     "\"; ListModels gives the model's ", model.labels.size(), " labels");
-    }
-    wanted[found - model.labels.begin()] = true;
-  }
-  return wanted;
+absl::Status Check(const Thresholds& thresholds) {
+  SPOTTER_RETURN_IF_ERROR(CheckFraction("min_score", thresholds.min_score));
+  SPOTTER_RETURN_IF_ERROR(CheckFraction("max_overlap_iou", thresholds.max_overlap_iou));
+  if (thresholds.max_detections >= 1) return absl::OkStatus();
+  return Invalid("max_detections is ", thresholds.max_detections, ", but must be 1 or more");
 }
 
-// Replies carry it, and must be UTF-8, which a file's name need not be.
-std::string NameOf(const std::filesystem::path& model) {
-  using nlohmann::json;
-  return json::parse(
-      json(model.stem().string()).dump(-1, ' ', false, json::error_handler_t::replace));
-}
-
-std::string DescribePreprocessing(const Normalization& normalization, bool trims) {
-  const auto level = [&](float value) {
-    return (value - normalization.mean[0]) * normalization.scale[0];
-  };
-  return absl::StrCat(normalization.bgr ? "BGR" : "RGB", " from ", level(0), " to ", level(255),
-                      ", top left, padded with ", normalization.pad,
-                      trims ? absl::StrCat(" to a multiple of ", kCanvasMultiple) : "");
+absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const Description& description,
+                                                     const DetectorOptions& options) {
+  if (!options.model_bytes.empty()) return Network::FromOnnx(options.model_bytes, options.isa);
+  if (description.file) return Network::FromFile(*description.file, options.isa);
+  return Network::FromOnnx(BuiltinModel(), options.isa);
 }
 
 }  // namespace
@@ -81,8 +57,7 @@ std::string DescribePreprocessing(const Normalization& normalization, bool trims
 struct Detector::Workspace::State {
   cpu::Context context;
   PictureReader reader;
-  cpu::Buffer canvas;
-  cpu::Buffer arena;
+  Runner::Memory memory;
   std::vector<Detection> candidates;
 };
 
@@ -91,133 +66,157 @@ Detector::Workspace::Workspace(cpu::ThreadPool* pool)
 Detector::Workspace::~Workspace() = default;
 
 struct Detector::Model {
-  static absl::StatusOr<std::unique_ptr<Model>> Load(const DetectorOptions& options) {
-    auto model = std::make_unique<Model>();
-    model->isa = options.isa;
-    model->exact = options.exact;
-    if (options.model.empty()) {
-      SPOTTER_ASSIGN_OR_RETURN(model->network, Network::FromOnnx(BuiltinModel(), options.isa));
-    } else {
-      SPOTTER_ASSIGN_OR_RETURN(const std::string bytes, ReadOnnxFile(options.model));
-      SPOTTER_ASSIGN_OR_RETURN(model->network, Network::FromOnnx(bytes, options.isa));
-    }
-    SPOTTER_ASSIGN_OR_RETURN(model->kind, Recognize(*model->network, options.family));
-    SPOTTER_RETURN_IF_ERROR(model->Probe());
-    model->info = {
-        .name = options.model.empty() ? "builtin" : NameOf(options.model),
-        .family = std::string(model->kind.family.name),
-        .labels = UsualLabels(model->kind.head.classes),
-        .input_width = model->kind.input_size.width,
-        .input_height = model->kind.input_size.height,
-        .preprocessing = DescribePreprocessing(model->kind.family.normalization, model->trims()),
+  static absl::StatusOr<std::unique_ptr<Model>> Load(Description description,
+                                                     const DetectorOptions& options) {
+    SPOTTER_ASSIGN_OR_RETURN(auto network, LoadNetwork(description, options));
+    SPOTTER_ASSIGN_OR_RETURN(const Runner runner, Runner::For(*network));
+    SPOTTER_RETURN_IF_ERROR(FillFromMetadata(network->graph(), description));
+    SPOTTER_ASSIGN_OR_RETURN(Recognized kind, Recognize(runner, description));
+    Preprocessing& input = kind.preprocessing;
+    if (options.exact && input.fit != Fit::kUnpadded) input.trim_multiple = 0;
+
+    std::multimap<std::string, int> class_ids;
+    for (int id = 0; id < std::ssize(kind.labels); ++id) class_ids.emplace(kind.labels[id], id);
+    ModelInfo info = {
+        .name = description.name.value_or(
+            description.file ? Printable(description.file->stem().string()) : "builtin"),
+        .family = kind.family,
+        .family_reason = kind.reason,
+        .labels = kind.labels,
+        .labels_source = kind.labels_source,
+        .input_width = input.size.width,
+        .input_height = input.size.height,
+        .preprocessing = ToString(input),
+        .landmarks = kind.head.landmarks,
+        .thresholds = kind.thresholds,
         .device = absl::StrCat("cpu (", ToString(options.isa), ")"),
-        .precision = "f32"};
-    return model;
+        .precision = std::string(network->precision())};
+    return std::make_unique<Model>(Model{std::move(network), runner, input, std::move(kind.head),
+                                         options.exact, std::move(class_ids), std::move(info)});
   }
 
-  bool trims() const { return kind.any_canvas && !exact; }
+  // Which classes to report.
+  absl::StatusOr<std::vector<bool>> WantedClasses(const std::vector<std::string>& labels) const {
+    std::vector<bool> wanted(info.labels.size(), labels.empty());
+    for (const std::string& label : labels) {
+      const auto [first, last] = class_ids.equal_range(label);
+      if (first == last) {
+        return Invalid("unknown label \"", absl::CHexEscape(label.substr(0, kMaxQuotedBytes)),
+                       "\"; ListModels gives the model's ", info.labels.size(), " labels");
+      }
+      for (auto entry = first; entry != last; ++entry) wanted[entry->second] = true;
+    }
+    return wanted;
+  }
 
-  // Runs from the picture to the candidates, in canvas pixels.
-  absl::StatusOr<Placement> FindCandidates(const Picture& picture, float min_score,
-                                           Workspace::State& state, DetectResult& result) const {
+  // Fills in the result's size and its first two times.
+  absl::StatusOr<Placement> WriteCanvas(const Picture& picture, const Preprocessing& how,
+                                        bool at_full_size, Workspace::State& state,
+                                        DetectResult& result) const {
     Stopwatch watch;
     SPOTTER_ASSIGN_OR_RETURN(const Extent size, state.reader.Open(picture));
     result.width = size.width;
     result.height = size.height;
-    const Placement placement = FitInCorner(size, kind.input_size, trims());
-    SPOTTER_RETURN_IF_ERROR(state.reader.Decode(exact ? size : placement.picture));
+    const Placement placement = Place(size, how);
+    SPOTTER_RETURN_IF_ERROR(state.reader.Decode(at_full_size ? size : placement.picture));
     result.times.decode = watch.Lap();
 
-    auto* canvas =
-        state.canvas.Reserve<float>(3 * placement.canvas.height * placement.canvas.width);
-    SPOTTER_RETURN_IF_ERROR(
-        state.reader.WriteCanvas(placement, kind.family.normalization, isa, state.context, canvas));
+    SPOTTER_RETURN_IF_ERROR(state.reader.WriteCanvas(placement, how.normalization, network->isa(),
+                                                     state.context,
+                                                     state.memory.Canvas(placement.canvas)));
     state.reader.Close();
     result.times.preprocess = watch.Lap();
-
-    SPOTTER_ASSIGN_OR_RETURN(const auto plan, PlanForCanvas(*network, placement.canvas));
-    const void* const inputs[] = {canvas};
-    const Plan::Memory memory = {inputs, state.arena.Reserve(plan->arena_bytes())};
-    SPOTTER_ASSIGN_OR_RETURN(const auto made, plan->Run(state.context, memory));
-    result.times.network = watch.Lap();
-
-    std::vector<const float*> outputs(plan->outputs().size());
-    for (size_t i = 0; i < outputs.size(); ++i)
-      outputs[i] = static_cast<const float*>(made[i].data);
-    state.candidates.clear();
-    SPOTTER_RETURN_IF_ERROR(kind.head.decode(
-        {outputs, placement.canvas, min_score, isa, state.context}, state.candidates));
-    result.times.postprocess = watch.Lap();
     return placement;
   }
 
-  // On a grey picture, every cell of a working model has a score from 0 to 1 and a box. Otherwise
-  // it would see nothing, or nonsense, and never say why.
-  absl::Status Probe() const {
-    const std::vector<uint8_t> row(kind.input_size.width, 128);
-    const RawPicture grey = {PixelFormat::kGray, std::ssize(row), 1, row};
-    Workspace workspace;
-    DetectResult unused;
-    SPOTTER_ASSIGN_OR_RETURN(
-        const Placement placement,
-        FindCandidates(grey, -std::numeric_limits<float>::infinity(), *workspace.state_, unused));
-    const auto is_sound = [](const Detection& found) {
-      const Box& box = found.box;
-      return found.score >= 0 && found.score <= 1 && box.x_min <= box.x_max &&
-             box.y_min <= box.y_max;
-    };
-    if (std::ranges::count_if(workspace.state_->candidates, is_sound) ==
-        CellCount(placement.canvas))
-      return absl::OkStatus();
-    return Invalid(
-        "the model gives NaN, or scores outside 0 to 1; its weights are damaged, or it lacks the "
-        "final sigmoid");
-  }
-
   std::unique_ptr<Network> network;
-  Recognized kind;
-  cpu::Isa isa;
+  Runner runner;
+  Preprocessing preprocessing;
+  Head head;
   bool exact;
+  std::multimap<std::string, int> class_ids;  // Classes may share a label.
   ModelInfo info;
 };
 
 Detector::Detector(std::unique_ptr<Model> model) : model_(std::move(model)) {}
 Detector::~Detector() = default;
 
-absl::StatusOr<std::unique_ptr<Detector>> Detector::Load(const DetectorOptions& options) {
-  absl::StatusOr<std::unique_ptr<Model>> model = Model::Load(options);
+absl::StatusOr<std::unique_ptr<Detector>> Detector::LoadDescribed(const Description& description,
+                                                                  const DetectorOptions& options) {
+  absl::StatusOr<std::unique_ptr<Model>> model = Model::Load(description, options);
   // The file and the unpacked weights are freed by now, but glibc would keep their pages.
   malloc_trim(0);
-  SPOTTER_RETURN_IF_ERROR(Within(
-      options.model.empty() ? "the built-in model" : options.model.string(), model.status()));
+  SPOTTER_RETURN_IF_ERROR(
+      Within(description.file ? Printable(description.file->string()) : "the built-in model",
+             model.status()));
   return std::unique_ptr<Detector>(new Detector(*std::move(model)));
 }
 
+absl::StatusOr<std::unique_ptr<Detector>> Detector::Load(const DetectorOptions& options) {
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<Description> models, ListModels(options));
+  return LoadDescribed(models[0], options);
+}
+
+absl::StatusOr<std::vector<std::unique_ptr<Detector>>> Detector::LoadAll(
+    const DetectorOptions& options) {
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<Description> models, ListModels(options));
+  std::vector<std::unique_ptr<Detector>> detectors;
+  DetectorOptions remaining = options;
+  for (const Description& model : models) {
+    SPOTTER_ASSIGN_OR_RETURN(detectors.emplace_back(), LoadDescribed(model, remaining));
+    remaining.model_bytes = {};
+  }
+  return detectors;
+}
+
 const ModelInfo& Detector::info() const { return model_->info; }
+const Network& Detector::network() const { return *model_->network; }
+
+absl::StatusOr<std::vector<HostTensor>> Detector::InputsFor(const Picture& picture) const {
+  Preprocessing untrimmed = model_->preprocessing;
+  untrimmed.trim_multiple = 0;
+  Workspace::State state;
+  DetectResult unused;
+  SPOTTER_RETURN_IF_ERROR(
+      model_->WriteCanvas(picture, untrimmed, /*at_full_size=*/true, state, unused).status());
+  return model_->runner.Inputs(untrimmed.size, state.memory.Canvas(untrimmed.size));
+}
 
 absl::StatusOr<DetectResult> Detector::Detect(const Picture& picture, const DetectOptions& options,
                                               Workspace& workspace) const {
-  SPOTTER_ASSIGN_OR_RETURN(const std::vector<bool> wanted, WantedClasses(options, model_->info));
+  const Model& model = *model_;
+  const Thresholds thresholds = options.Over(model.info.thresholds);
+  SPOTTER_RETURN_IF_ERROR(Check(thresholds));
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<bool> wanted, model.WantedClasses(options.labels));
   Workspace::State& state = *workspace.state_;
   const cpu::ThreadPool::Busy busy(state.context.pool());
   DetectResult result;
-  SPOTTER_ASSIGN_OR_RETURN(const Placement placement,
-                           model_->FindCandidates(picture, options.min_score, state, result));
+  SPOTTER_ASSIGN_OR_RETURN(
+      const Placement placement,
+      model.WriteCanvas(picture, model.preprocessing, model.exact, state, result));
 
   Stopwatch watch;
+  SPOTTER_ASSIGN_OR_RETURN(const std::span<const Output> outputs,
+                           model.runner.Run(placement.canvas, state.context, state.memory));
+  result.times.network = watch.Lap();
+
+  std::vector<Detection>& candidates = state.candidates;
+  candidates.clear();
+  SPOTTER_RETURN_IF_ERROR(
+      model.head.Decode({outputs, placement.canvas, model.network->isa(), state.context},
+                        thresholds.min_score, candidates));
   const Extent size = {result.height, result.width};
-  for (Detection candidate : state.candidates) {
-    candidate.box = ToPicture(candidate.box, placement, size);
+  for (Detection& candidate : candidates) MoveToPicture(placement, size, candidate);
+  std::erase_if(candidates, [&](const Detection& candidate) {
     const Box visible = Clip(candidate.box, size);
-    if (wanted[candidate.class_id] && visible.x_min < visible.x_max &&
-        visible.y_min < visible.y_max) {
-      result.detections.push_back(candidate);
-    }
-  }
+    return !(wanted[candidate.class_id] && visible.x_min < visible.x_max &&
+             visible.y_min < visible.y_max);
+  });
   // Overlap is judged on whole boxes, before they are clipped.
-  SuppressOverlaps(result.detections, options.max_overlap_iou, options.max_detections);
+  result.detections =
+      SuppressOverlaps(candidates, thresholds.max_overlap_iou, thresholds.max_detections);
   for (Detection& detection : result.detections) detection.box = Clip(detection.box, size);
-  result.times.postprocess += watch.Lap();
+  result.times.postprocess = watch.Lap();
   return result;
 }
 

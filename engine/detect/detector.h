@@ -7,31 +7,47 @@
 #include <vector>
 
 #include <absl/status/statusor.h>
+#include <absl/strings/string_view.h>
 
 #include "engine/detect/detection.h"
+#include "engine/graph/host_tensor.h"
 #include "engine/image/picture.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/thread_pool.h"
 
 namespace spotter {
 
+class Network;
+struct Description;
+
 struct DetectorOptions {
-  // An ONNX file. Empty takes the built-in model.
+  // An ONNX file. Empty takes the one that `config` names, or else the built-in model.
   std::filesystem::path model;
+  // If not empty, these are read in place of that file, which then only gives the model its name.
+  absl::string_view model_bytes;
   // Empty recognizes the family from the graph.
   std::string family;
+  // A label file.
+  std::filesystem::path labels;
+  // A YAML description of the model, or a list of models. The fields above win over it.
+  std::filesystem::path config;
   cpu::Isa isa = cpu::BestIsa();
   // Full-size decoding and the whole padded canvas, for comparing with other runtimes.
   bool exact = false;
 };
 
+// The text is UTF-8 with no control characters.
 struct ModelInfo {
-  std::string name;  // The file's stem, or "builtin".
+  std::string name;  // As described, or else the file's stem, or "builtin".
   std::string family;
+  std::string family_reason;        // Why that family, and how its outputs are read.
   std::vector<std::string> labels;  // By class id.
+  std::string labels_source;        // Such as "from the metadata".
   int64_t input_width = 0;
   int64_t input_height = 0;
-  std::string preprocessing;  // In words, for the log.
+  std::string preprocessing;  // In words.
+  int64_t landmarks = 0;      // Of each detection.
+  Thresholds thresholds;      // For requests that set none.
   std::string device;         // Such as "cpu (avx2)".
   std::string precision;
 };
@@ -53,11 +69,19 @@ class Detector {
     std::unique_ptr<State> state_;
   };
 
-  // Fails for any model that it could not run correctly.
+  // The model that `options` names, or else the first that its `config` lists. Fails for any model
+  // that it could not run correctly.
   static absl::StatusOr<std::unique_ptr<Detector>> Load(const DetectorOptions& options);
+  // That one, and then the others that `config` lists.
+  static absl::StatusOr<std::vector<std::unique_ptr<Detector>>> LoadAll(
+      const DetectorOptions& options);
   ~Detector();
 
   const ModelInfo& info() const;
+  const Network& network() const;
+
+  // What the network is given for this picture, as with `exact`: one tensor for each input.
+  absl::StatusOr<std::vector<HostTensor>> InputsFor(const Picture& picture) const;
 
   // Fails with InvalidArgument for a bad picture or option, and names the cause.
   absl::StatusOr<DetectResult> Detect(const Picture& picture, const DetectOptions& options,
@@ -66,6 +90,8 @@ class Detector {
  private:
   struct Model;
   explicit Detector(std::unique_ptr<Model> model);
+  static absl::StatusOr<std::unique_ptr<Detector>> LoadDescribed(const Description& description,
+                                                                 const DetectorOptions& options);
 
   std::unique_ptr<Model> model_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "engine/detect/detection.h"
@@ -9,8 +10,9 @@ namespace spotter {
 
 float IntersectionOverUnion(const Box& a, const Box& b);
 
-// Greedy non-maximum suppression within each class. Leaves at most `limit`, highest score first;
+// Greedy non-maximum suppression within each class. Returns at most `limit`, highest score first;
 // equal scores keep their order.
-void SuppressOverlaps(std::vector<Detection>& detections, float max_overlap_iou, int64_t limit);
+std::vector<Detection> SuppressOverlaps(std::span<const Detection> candidates,
+                                        float max_overlap_iou, int64_t limit);
 
 }  // namespace spotter

@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/detect/family.h"
+#include "engine/detect/recognition.h"
 #include "engine/tools/commands.h"
 
 namespace spotter::tools {
@@ -20,10 +20,11 @@ constexpr size_t kMaxRuns = 1'000'000;
 absl::StatusOr<Shape> FullShape(const Network& network, Shape shape) {
   if (!shape.empty() && shape[0] == kFreeExtent) shape[0] = 1;
   if (std::ranges::find(shape, kFreeExtent) == shape.end()) return shape;
-  const absl::StatusOr<Recognized> kind = Recognize(network, "");
+  const absl::StatusOr<Runner> runner = Runner::For(network);
+  const absl::StatusOr<Recognized> kind = runner.ok() ? Recognize(*runner, {}) : runner.status();
   if (!kind.ok())
     return Invalid("the model leaves its input size open; give it with --input-shape");
-  return Shape{1, 3, kind->input_size.height, kind->input_size.width};
+  return Shape{1, 3, kind->preprocessing.size.height, kind->preprocessing.size.width};
 }
 
 absl::StatusOr<HostTensor> MakeInput(const Network& network, const GraphInput& input,

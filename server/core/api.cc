@@ -1,6 +1,5 @@
 #include "server/core/api.h"
 
-#include <absl/strings/escaping.h>
 #include <google/protobuf/util/time_util.h>
 
 #include "kernels/status.h"
@@ -10,7 +9,6 @@ namespace {
 
 // FrameInfo is sent back, and a reply that waits for its reader holds no place in the queue.
 constexpr size_t kMaxFrameInfoBytes = 1024;
-constexpr size_t kMaxQuotedName = 100;
 
 std::span<const uint8_t> Bytes(const std::string& field) {
   return {reinterpret_cast<const uint8_t*>(field.data()), field.size()};
@@ -69,6 +67,28 @@ v1::Detection ToMessage(const Detection& detection, const ModelInfo& model) {
   message.set_score(detection.score);
   message.set_class_id(detection.class_id);
   message.set_label(model.labels[detection.class_id]);
+  for (const Landmark& landmark : detection.landmarks) {
+    v1::Landmark& point = *message.add_landmarks();
+    point.set_x(landmark.x);
+    point.set_y(landmark.y);
+    if (landmark.score) point.set_score(*landmark.score);
+  }
+  return message;
+}
+
+v1::Model ToMessage(const ModelInfo& info) {
+  v1::Model message;
+  message.set_name(info.name);
+  message.mutable_labels()->Add(info.labels.begin(), info.labels.end());
+  message.set_input_width(info.input_width);
+  message.set_input_height(info.input_height);
+  message.set_device(info.device);
+  message.set_precision(info.precision);
+  message.set_family(info.family);
+  v1::DetectOptions& defaults = *message.mutable_defaults();
+  defaults.set_min_score(info.thresholds.min_score);
+  defaults.set_max_overlap_iou(info.thresholds.max_overlap_iou);
+  defaults.set_max_detections(info.thresholds.max_detections);
   return message;
 }
 
@@ -91,18 +111,14 @@ v1::Timing ToMessage(std::chrono::nanoseconds queued, const StageTimes& times) {
 absl::StatusOr<v1::DetectResponse> Api::Detect(const v1::DetectRequest& request,
                                                Detector::Workspace& workspace,
                                                std::chrono::nanoseconds queued) const {
-  const ModelInfo& model = detector_.info();
-  if (!request.model().empty() && request.model() != model.name) {
-    return absl::NotFoundError(absl::StrCat(
-        "unknown model \"", absl::CHexEscape(request.model().substr(0, kMaxQuotedName)),
-        "\"; this server has \"", model.name, "\""));
-  }
+  SPOTTER_ASSIGN_OR_RETURN(const Detector* detector, registry_.Find(request.model()));
+  const ModelInfo& model = detector->info();
   if (request.frame().ByteSizeLong() > kMaxFrameInfoBytes) {
     return Invalid("frame is over the limit of ", kMaxFrameInfoBytes, " bytes");
   }
   SPOTTER_ASSIGN_OR_RETURN(const Picture picture, ToPicture(request));
   SPOTTER_ASSIGN_OR_RETURN(const DetectResult result,
-                           detector_.Detect(picture, ToOptions(request.options()), workspace));
+                           detector->Detect(picture, ToOptions(request.options()), workspace));
   metrics_.RecordStages(queued, result.times);
 
   v1::DetectResponse response;
@@ -118,15 +134,8 @@ absl::StatusOr<v1::DetectResponse> Api::Detect(const v1::DetectRequest& request,
 }
 
 v1::ListModelsResponse Api::ListModels() const {
-  const ModelInfo& info = detector_.info();
   v1::ListModelsResponse response;
-  v1::Model& model = *response.add_models();
-  model.set_name(info.name);
-  model.mutable_labels()->Add(info.labels.begin(), info.labels.end());
-  model.set_input_width(info.input_width);
-  model.set_input_height(info.input_height);
-  model.set_device(info.device);
-  model.set_precision(info.precision);
+  for (const auto& detector : registry_.all()) *response.add_models() = ToMessage(detector->info());
   return response;
 }
 

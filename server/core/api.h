@@ -4,8 +4,8 @@
 
 #include <absl/status/statusor.h>
 
-#include "engine/detect/detector.h"
 #include "server/core/metrics.h"
+#include "server/core/registry.h"
 #include "spotter/v1/detection.pb.h"
 
 namespace spotter::server {
@@ -13,7 +13,7 @@ namespace spotter::server {
 // What the API's messages mean, whichever protocol carried them. Thread-safe.
 class Api {
  public:
-  Api(const Detector& detector, Metrics& metrics) : detector_(detector), metrics_(metrics) {}
+  Api(const Registry& registry, Metrics& metrics) : registry_(registry), metrics_(metrics) {}
 
   // Runs on a worker, after the request has waited for `queued`.
   absl::StatusOr<v1::DetectResponse> Detect(const v1::DetectRequest& request,
@@ -23,7 +23,7 @@ class Api {
   v1::ListModelsResponse ListModels() const;
 
  private:
-  const Detector& detector_;
+  const Registry& registry_;
   Metrics& metrics_;
 };
 

@@ -19,11 +19,14 @@ class Server:
     address: str
     seconds_to_ready: float
 
+    def ask(self, command: str, *arguments: str) -> list[Any]:
+        client = [str(BIN / "spotter"), command, "--json", "--server", self.address]
+        lines = subprocess.check_output([*client, *arguments])
+        return [json.loads(line) for line in lines.splitlines()]
+
     def detect(self, files: Sequence[Path], *options: str) -> list[Any]:
         """One reply for each file, sent one after the other."""
-        command = [BIN / "spotter", "detect", "--json", "--server", self.address]
-        lines = subprocess.check_output([*map(str, command), *options, *map(str, files)])
-        return [json.loads(line) for line in lines.splitlines()]
+        return self.ask("detect", *options, *map(str, files))
 
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()

@@ -116,7 +116,7 @@ TEST(Scheduler, OutlivesAJobThatRunsOutOfMemory) {
 class DetectCalls : public testing::Test {
  protected:
   void Start(int max_queue, const Patience& patience = {kLong, kLong, kLong}) {
-    backend_.emplace(*detector_, /*threads=*/1, max_queue);
+    backend_.emplace(registry_, /*threads=*/1, max_queue);
     server_ = Must(GrpcServer::Start({"127.0.0.1", 0}, *backend_, patience));
     address_ = ToString(server_->address());
   }
@@ -152,7 +152,7 @@ class DetectCalls : public testing::Test {
 
   static constexpr std::chrono::milliseconds kLong = 2 * test::kForever;
 
-  std::unique_ptr<Detector> detector_ = Must(Detector::Load({}));
+  Registry registry_ = Must(Registry::Load({DetectorOptions()}));
   std::optional<Backend> backend_;
   std::unique_ptr<GrpcServer> server_;
   std::string address_;
@@ -198,7 +198,7 @@ TEST_F(DetectCalls, ThatEndWithoutARequestFreeTheirPlace) {
 }
 
 TEST_F(DetectCalls, AreNotAwaitedByALoopThatStartsAfterItsStop) {
-  Backend backend(*detector_, /*threads=*/1, /*max_queue=*/0);
+  Backend backend(registry_, /*threads=*/1, /*max_queue=*/0);
   grpc::ServerBuilder builder;
   DetectLoop loop(builder, backend, {});
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();

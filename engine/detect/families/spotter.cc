@@ -1,10 +1,7 @@
 // Outputs `scores` [1, cells, classes], after the sigmoid, and `deltas` [1, cells, 4]. Each cell
 // has one square anchor, four strides wide, which the bounding-box transform moves by the deltas.
 
-#include <algorithm>
-
 #include "engine/detect/family.h"
-#include "engine/detect/head.h"
 #include "kernels/cpu/box_transform.h"
 
 namespace spotter {
@@ -17,20 +14,14 @@ Box AnchorOf(const Cell& cell) {
   return {near(cell.x), near(cell.y), far(cell.x), far(cell.y)};
 }
 
-absl::Status Decode(const HeadInput& input, const float* scores, const float* all_deltas,
-                    int64_t classes, std::vector<Detection>& candidates) {
-  std::vector<ScoredClass> found;
+absl::Status Locate(const HeadInput& input, std::span<const Prediction> predictions,
+                    std::span<Detection> found) {
   std::vector<Box> anchors;
   std::vector<float> deltas;
-  for (int64_t cell = 0, cells = CellCount(input.canvas); cell < cells; ++cell) {
-    const auto best = BestClass(scores + cell * classes, classes, 1, input.min_score);
-    if (!best) continue;
-    found.push_back(*best);
-    anchors.push_back(AnchorOf(CellAt(cell, input.canvas)));
-    deltas.insert(deltas.end(), all_deltas + 4 * cell, all_deltas + 4 * cell + 4);
+  for (const Prediction& prediction : predictions) {
+    anchors.push_back(AnchorOf(prediction.cell));
+    deltas.insert(deltas.end(), prediction.box.first, prediction.box.first + 4);
   }
-  if (found.empty()) return absl::OkStatus();
-
   const TensorDesc rows = {DataType::kF32, {std::ssize(found), 4}};
   const BoxTransformDesc desc = {.boxes = rows,
                                  .deltas = rows,
@@ -41,41 +32,33 @@ absl::Status Decode(const HeadInput& input, const float* scores, const float* al
   std::vector<Box> boxes(found.size());
   SPOTTER_RETURN_IF_ERROR(
       transform.Run(input.context, anchors.data(), deltas.data(), boxes.data()));
-  for (size_t i = 0; i < found.size(); ++i)
-    candidates.push_back({boxes[i], found[i].score, found[i].id});
+  for (size_t i = 0; i < found.size(); ++i) found[i].box = boxes[i];
   return absl::OkStatus();
 }
 
-absl::StatusOr<Head> Match(const Signature& signature) {
-  const auto& outputs = signature.outputs;
-  const auto index_of = [&](const std::string& name) {
-    return std::ranges::find(outputs, name, &Signature::Output::name) - outputs.begin();
+absl::StatusOr<Head> Match(const Signature& model) {
+  const Grid grid = Grid::Of(model.settings().strides.value_or(Strides{8, 16, 32}));
+  const int64_t cells = grid.RowCount(model.canvas);
+  const auto field = [&](absl::string_view name) {
+    const std::optional<size_t> output = model.OutputNamed(name);
+    const std::optional<Field> found = output ? model.FieldOf(*output) : std::nullopt;
+    return found && model.TableOf(*found).rows == cells ? found : std::nullopt;
   };
-  const int64_t scores = index_of("scores");
-  const int64_t deltas = index_of("deltas");
-  if (outputs.size() != 2 || scores + deltas != 1)
-    return Invalid("its outputs are not scores and deltas");
-  const int64_t cells = CellCount(signature.canvas);
-  const Shape& shape = outputs[scores].shape;
-  const int64_t classes = shape.empty() ? 0 : shape.back();
-  if (classes == 0 || shape != Shape{1, cells, classes} ||
-      outputs[deltas].shape != Shape{1, cells, 4}) {
-    return Invalid("its outputs are ", ToString(shape), " and ", ToString(outputs[deltas].shape),
-                   ", not [1,", cells, ",classes] and [1,", cells, ",4]");
-  }
-  return Head{classes, [=](const HeadInput& input, std::vector<Detection>& candidates) {
-                return Decode(input, input.outputs[scores], input.outputs[deltas], classes,
-                              candidates);
-              }};
+  const std::optional<Field> scores = field("scores");
+  const std::optional<Field> deltas = field("deltas");
+  if (model.outputs.size() != 2 || !scores || !deltas || deltas->columns != 4)
+    return Unlike("\"scores\" [1,", cells, ",classes], \"deltas\" [1,", cells, ",4]");
+  return Head{.classes = scores->columns,
+              .branches = {{.scores = {*scores}, .boxes = *deltas, .grid = grid, .locate = Locate}},
+              .reading = "scores and deltas for one anchor in each cell"};
 }
 
 }  // namespace
 
 Family SpotterFamily() {
-  constexpr float kScale = 1.0f / 255;
   return {.name = "spotter",
-          .normalization = {.bgr = false, .scale = {kScale, kScale, kScale}, .pad = 114},
-          .default_side = 416,
+          .preprocessing = {Fit::kCorner, {.scale = kToUnitRange, .pad = 114}, {416, 416}},
+          .settings = {"strides"},
           .match = Match};
 }
 

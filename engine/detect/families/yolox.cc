@@ -1,62 +1,43 @@
-// One output [1, cells, 5 + classes]: the centre's offset in cells, the logarithm of the size in
-// strides, then objectness and classes after the sigmoid.
-
-#include <cmath>
-
-#include <absl/strings/str_join.h>
+// One output [1, cells, 5 + classes]: a box, then objectness and classes after the sigmoid. The box
+// is offsets from the cell, unless the export decodes it.
 
 #include "engine/detect/family.h"
-#include "engine/detect/head.h"
 
 namespace spotter {
 namespace {
 
-constexpr int64_t kObjectness = 4;
-constexpr int64_t kFirstClass = 5;
-
-void Decode(const HeadInput& input, int64_t classes, std::vector<Detection>& candidates) {
-  for (int64_t index = 0, cells = CellCount(input.canvas); index < cells; ++index) {
-    const float* row = input.outputs[0] + index * (kFirstClass + classes);
-    if (row[kObjectness] < input.min_score) continue;
-    const auto best = BestClass(row + kFirstClass, classes, row[kObjectness], input.min_score);
-    if (!best) continue;
-    const Cell cell = CellAt(index, input.canvas);
-    const float x = (row[0] + cell.x) * cell.stride;
-    const float y = (row[1] + cell.y) * cell.stride;
-    const float half_width = std::exp(row[2]) * cell.stride / 2;
-    const float half_height = std::exp(row[3]) * cell.stride / 2;
-    candidates.push_back({{x - half_width, y - half_height, x + half_width, y + half_height},
-                          best->score,
-                          best->id});
+absl::StatusOr<Head> Match(const Signature& model) {
+  const std::optional<Field> rows = model.outputs.size() == 1 ? model.FieldOf(0) : std::nullopt;
+  const std::optional<Grid> grid = rows ? model.FindGrid(model.TableOf(*rows).rows) : std::nullopt;
+  if (!grid || rows->columns <= 5) {
+    return Unlike("[1,",
+                  Grid::Of(StrideChoices(model.settings().strides)[0]).RowCount(model.canvas),
+                  ",5+classes]");
   }
-}
-
-absl::StatusOr<Head> Match(const Signature& signature) {
-  if (signature.outputs.size() != 1)
-    return Invalid("it has ", signature.outputs.size(), " outputs");
-  const Shape& shape = signature.outputs[0].shape;
-  const int64_t cells = CellCount(signature.canvas);
-  if (shape.size() != 3 || shape[0] != 1 || shape[1] != cells || shape[2] <= kFirstClass) {
-    return Invalid("its output is ", ToString(shape), ", not [1,", cells, ",5+classes]");
+  const Field boxes = rows->Columns(0, 4);
+  std::optional<BoxCoding> coding = CodingThatFollows(*grid, model.TableOf(boxes), model.canvas);
+  if (model.TailHas(0, {"Exp"})) {
+    coding = coding.value_or(BoxCoding::kCentrePixels);
+  } else if (!model.is_named() && (coding || model.TailHas(0, {"Add", "Sub", "Mul", "Div"}))) {
+    return Invalid(
+        "its graph goes on to decode the boxes, but not as YOLOX does; YOLOv6 is read as yolov5");
   }
-  if (!signature.tail_arithmetic.empty()) {
-    return Invalid("its graph goes on to decode the boxes (",
-                   absl::StrJoin(signature.tail_arithmetic, ", "),
-                   "); export it without decode_in_inference");
-  }
-  const int64_t classes = shape[2] - kFirstClass;
-  return Head{classes, [classes](const HeadInput& input, std::vector<Detection>& candidates) {
-                Decode(input, classes, candidates);
-                return absl::OkStatus();
-              }};
+  if (model.settings().boxes) coding = model.settings().boxes;
+  return Head{.classes = rows->columns - 5,
+              .branches = {{.scores = {rows->ColumnsFrom(5), rows->Columns(4, 1)},
+                            .boxes = boxes,
+                            .grid = grid,
+                            .locate = coding ? Finished(*coding) : CellOffsets()}},
+              .reading = absl::StrCat("objectness, classes and ",
+                                      coding ? ToString(*coding) : "offsets", " for each cell")};
 }
 
 }  // namespace
 
 Family YoloxFamily() {
   return {.name = "yolox",
-          .normalization = {.bgr = true, .pad = 114},
-          .default_side = 640,
+          .preprocessing = {Fit::kCorner, {.bgr = true, .pad = 114}},
+          .settings = {"strides", "boxes"},
           .match = Match};
 }
 

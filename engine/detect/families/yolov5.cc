@@ -1,0 +1,112 @@
+// One output [1, 3 x cells, 5 + classes]: a finished box, then objectness and classes after the
+// sigmoid. YOLOv7 has the same, and YOLOv6 has it with one row for each cell. An export that is cut
+// before the decoding has one map for each stride.
+
+#include <algorithm>
+
+#include "engine/detect/families/ultralytics.h"
+
+namespace spotter {
+namespace {
+
+constexpr char kExpected[] = "[1,3 x cells,5+classes], or with anchors one map for each stride";
+
+Locator AnchorOffsets(const std::vector<AnchorSize>& anchors, bool are_logits) {
+  return OneByOne([=](const Prediction& prediction, Extent /*canvas*/, Detection& found) {
+    const Cell& cell = prediction.cell;
+    const auto twice = [&](int i) {
+      return 2 * (are_logits ? Sigmoid(prediction.box[i]) : prediction.box[i]);
+    };
+    const auto [width, height] = anchors[cell.anchor];
+    found.box = BoxAround((twice(0) - 0.5f + cell.x) * cell.stride,
+                          (twice(1) - 0.5f + cell.y) * cell.stride, twice(2) * twice(2) * width,
+                          twice(3) * twice(3) * height);
+  });
+}
+
+Branch MapBranch(const Field& rows, const Grid& grid, const std::vector<AnchorSize>& anchors,
+                 Scores::Form form) {
+  return {
+      .scores = {.classes = rows.ColumnsFrom(5), .objectness = rows.Columns(4, 1), .form = form},
+      .boxes = rows.Columns(0, 4),
+      .grid = grid,
+      .locate = AnchorOffsets(anchors, form == Scores::Form::kLogits)};
+}
+
+// A map is [1,anchors,H,W,5+classes], or has the columns of all anchors as its channels.
+absl::StatusOr<Head> MatchMaps(const Signature& model, const Anchors& anchors) {
+  const std::vector<Strides> choices = StrideChoices(model.settings().strides);
+  const auto strides = std::ranges::find(choices, anchors.size(), &Strides::size);
+  if (strides == choices.end() || model.outputs.size() != anchors.size())
+    return model.description.Error("anchors", "there must be one list for each stride and output");
+  const std::vector<Signature::Level> levels = model.FindLevels({*strides});
+  Head head = {.reading = "one map of offsets from anchors for each stride"};
+  for (size_t level = 0; level < anchors.size(); ++level) {
+    const int64_t stride = (*strides)[level];
+    const int64_t count = std::ssize(anchors[level]);
+    const auto [height, width] = MapSize(model.canvas, stride);
+    const Shape& shape = model.outputs[level].shape;
+    const int64_t columns = !levels.empty()     ? levels[level].fields[0].columns / count
+                            : shape.size() == 5 ? shape[4]
+                                                : 0;
+    if (columns <= 5 || (level > 0 && columns != 5 + head.classes)) return Unlike(kExpected);
+    head.classes = columns - 5;
+    if (levels.empty()) {
+      if (shape != Shape{1, count, height, width, columns}) return Unlike(kExpected);
+      const Field rows = Field::Whole(level, columns);
+      head.branches.push_back(MapBranch(rows, {{{stride, count}}, /*by_anchor=*/true},
+                                        anchors[level], model.FormOf(rows)));
+      continue;
+    }
+    const Field& map = levels[level].fields[0];
+    if (map.columns != count * columns) return Unlike(kExpected);
+    for (int64_t i = 0; i < count; ++i) {
+      head.branches.push_back(MapBranch(map.Columns(i * columns, columns), Grid::Of({stride}),
+                                        {anchors[level][i]}, model.FormOf(map)));
+    }
+  }
+  return head;
+}
+
+absl::StatusOr<Head> Match(const Signature& model) {
+  if (model.settings().anchors) return MatchMaps(model, *model.settings().anchors);
+  if (std::ranges::all_of(model.outputs, [](const Output& map) { return map.shape.size() == 5; }))
+    return Invalid("its outputs are maps that need their anchors; give those with --config");
+
+  SPOTTER_ASSIGN_OR_RETURN(const Task task, FindTask(model, kExpected));
+  const Shape& shape = model.outputs[task.output].shape;
+  const int64_t classes = shape[2] - 5 - task.extra_columns;
+  if (classes < 1 || model.TailHas(task.output, {"TopK", "NonMaxSuppression"}))
+    return Unlike(kExpected);
+  const Field rows = Field::Whole(task.output, shape[2]);
+  const Field boxes = rows.Columns(0, 4);
+  const auto coding_on = [&](Grid grid) {
+    grid.by_anchor = true;
+    return CodingThatFollows(grid, model.TableOf(boxes), model.canvas);
+  };
+  std::optional<BoxCoding> coding;
+  if (const std::optional<Grid> grid = model.FindGrid(shape[1], 3)) {
+    coding = coding_on(*grid);
+  } else if (!model.is_named() || model.FindGrid(shape[2])) {
+    return Unlike(kExpected);
+  } else if (const std::optional<Grid> cells = model.FindGrid(shape[1])) {
+    coding = coding_on(*cells);
+    if (!coding && !model.settings().boxes) return Invalid("its boxes are not decoded");
+  }
+  SPOTTER_RETURN_IF_ERROR(CheckUprightBoxes(model, task.output));
+  return task.Finish(classes, rows,
+                     {.scores = {rows.Columns(5, classes), rows.Columns(4, 1)}, .boxes = boxes},
+                     model.settings().boxes.value_or(coding.value_or(BoxCoding::kCentrePixels)),
+                     "objectness, classes and a box for each anchor");
+}
+
+}  // namespace
+
+Family Yolov5Family() {
+  return {.name = "yolov5",
+          .preprocessing = kUltralyticsPreprocessing,
+          .settings = {"strides", "anchors", "boxes"},
+          .match = Match};
+}
+
+}  // namespace spotter

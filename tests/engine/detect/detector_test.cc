@@ -1,0 +1,83 @@
+#include "engine/detect/detector.h"
+
+#include <cmath>
+#include <thread>
+
+#include <gtest/gtest.h>
+
+#include "engine/detect/nms.h"
+#include "tests/support/status.h"
+#include "tests/support/test_data.h"
+
+namespace spotter::test {
+namespace {
+
+TEST(Detector, NamesAFileThatItCannotRead) {
+  EXPECT_TRUE(Refused(Detector::Load({.model = "/no/such.onnx"}), "/no/such.onnx: cannot read"));
+  EXPECT_TRUE(Refused(Detector::Load({.config = "/no/such.yaml"}), "/no/such.yaml: cannot read"));
+  EXPECT_TRUE(Refused(Detector::Load({.labels = SPOTTER_SOURCE}), "cannot read"));
+}
+
+TEST(Detector, HasAUtf8NameWhateverItsFileIsCalled) {
+  const TemporaryFolder folder;
+  for (const auto& [stem, name] : {std::pair{"mod\xe8le", "mod\ufffdle"}, {"modèle", "modèle"}}) {
+    const std::filesystem::path file = folder.path() / absl::StrCat(stem, ".onnx");
+    std::filesystem::copy_file(SPOTTER_SOURCE "/models/builtin.onnx", file);
+    EXPECT_EQ(Must(Detector::Load({.model = file}))->info().name, name);
+  }
+}
+
+class BuiltinModel : public testing::Test {
+ protected:
+  static std::unique_ptr<Detector> LoadOn(cpu::Isa isa) {
+    return Must(Detector::Load({.isa = isa}));
+  }
+
+  absl::StatusOr<DetectResult> Detect(const Detector& detector, const DetectOptions& options = {},
+                                      cpu::ThreadPool* pool = nullptr) const {
+    Detector::Workspace workspace(pool);
+    const EncodedPicture picture = {{reinterpret_cast<const uint8_t*>(jpeg_.data()), jpeg_.size()}};
+    return detector.Detect(picture, options, workspace);
+  }
+
+ private:
+  std::string jpeg_ = ReadBytes(SPOTTER_SOURCE "/docs/images/astronaut.jpg");
+};
+
+TEST_F(BuiltinModel, FindsTheSamePersonOnEveryInstructionSet) {
+  const Detection best = Must(Detect(*LoadOn(cpu::BestIsa()))).detections.at(0);
+  EXPECT_EQ(best.class_id, 0);
+  EXPECT_GT(IntersectionOverUnion(best.box, {20, 15, 365, 512}), 0.7f);
+  for (const cpu::Isa isa : cpu::SupportedIsas()) {
+    const Detection found = Must(Detect(*LoadOn(isa))).detections.at(0);
+    EXPECT_GT(IntersectionOverUnion(found.box, best.box), 0.99f) << ToString(isa);
+    EXPECT_NEAR(found.score, best.score, 0.005f) << ToString(isa);
+  }
+}
+
+TEST_F(BuiltinModel, GivesThreadsThatShareItTheSameAnswer) {
+  const auto detector = LoadOn(cpu::BestIsa());
+  const float alone = Must(Detect(*detector)).detections.at(0).score;
+  cpu::ThreadPool pool(3);
+  std::vector<std::jthread> callers;
+  for (int rounds = 1; rounds <= 3; ++rounds) {
+    callers.emplace_back([&, rounds] {
+      for (int round = 0; round < 2 * rounds; ++round) {
+        EXPECT_NEAR(Must(Detect(*detector, {}, &pool)).detections.at(0).score, alone, 1e-5f);
+      }
+    });
+  }
+}
+
+TEST_F(BuiltinModel, NamesABadOption) {
+  const auto detector = LoadOn(cpu::BestIsa());
+  for (const float bad : {-0.1f, 1.1f, std::nanf("")}) {
+    EXPECT_TRUE(Refused(Detect(*detector, {.min_score = bad}), "min_score is"));
+    EXPECT_TRUE(Refused(Detect(*detector, {.max_overlap_iou = bad}), "max_overlap_iou is"));
+  }
+  EXPECT_TRUE(Refused(Detect(*detector, {.max_detections = 0}), "max_detections is 0"));
+  EXPECT_TRUE(Refused(Detect(*detector, {.labels = {"yeti\n"}}), "unknown label \"yeti\\n\""));
+}
+
+}  // namespace
+}  // namespace spotter::test
