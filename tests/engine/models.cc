@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <absl/strings/str_join.h>
 #include <onnx/defs/parser.h>
 
 #include "engine/onnx/import.h"
@@ -89,6 +90,12 @@ testing::AssertionResult EqualsItsNodes(const std::string& graph) {
     }
   }
   return testing::AssertionSuccess();
+}
+
+std::string Optimized(const std::string& graph) {
+  EXPECT_TRUE(EqualsItsNodes(graph));
+  return absl::StrJoin(Must(Compile(graph))->graph().nodes, " ",
+                       [](std::string* out, const Node& node) { *out += node.op; });
 }
 
 }  // namespace spotter::test

@@ -30,4 +30,7 @@ testing::AssertionResult Near(const HostTensor& got, const HostTensor& expected,
 // into memory of its own.
 testing::AssertionResult EqualsItsNodes(const std::string& graph);
 
+// The operators that are left of `graph`, which must still compute the same.
+std::string Optimized(const std::string& graph);
+
 }  // namespace spotter::test

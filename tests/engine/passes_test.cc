@@ -1,18 +1,11 @@
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/substitute.h>
 
 #include "tests/engine/models.h"
 #include "tests/support/status.h"
 
 namespace spotter::test {
 namespace {
-
-// The operators that are left of `graph`, which must still compute the same.
-std::string Optimized(const std::string& graph) {
-  EXPECT_TRUE(EqualsItsNodes(graph));
-  return absl::StrJoin(Must(Compile(graph))->graph().nodes, " ",
-                       [](std::string* out, const Node& node) { *out += node.op; });
-}
 
 std::string Body(const std::string& nodes, const std::string& outputs = "float y") {
   return "(float[1,4,5,6] x, float[4,4,1,1] w, float[4] wb, float[1,4,1,1] wc) => (" + outputs +
@@ -27,11 +20,82 @@ TEST(FoldConstants, ComputesWeightsOnce) {
   EXPECT_EQ(Optimized(Body("a = Mul(w, wc) b = Relu(a) y = Conv(x, b)")), "Conv");
 }
 
-TEST(FuseSwish, TakesEitherOrderButOnlyOfOneValue) {
+TEST(RecognizeActivations, TakesEitherOrderButOnlyOfOneValue) {
   EXPECT_EQ(Optimized(Body("s = Sigmoid(x) y = Mul(x, s)")), "Swish");
   EXPECT_EQ(Optimized(Body("s = Sigmoid(x) y = Mul(s, x)")), "Swish");
   EXPECT_EQ(Optimized(Body("s = Sigmoid(x) y = Mul(wc, s)")), "Sigmoid Mul");
   EXPECT_EQ(Optimized(Body("s = Sigmoid(x) y = Mul(x, s)", "float y, float s")), "Sigmoid Swish");
+}
+
+TEST(RecognizeActivations, KnowsTheSpelledOutForms) {
+  const auto left = [](const std::string& nodes) {
+    return Optimized(Body(R"(
+      half = Constant<value_float = 0.5>()  one = Constant<value_float = 1.0>()
+      root = Constant<value_float = 1.4142135>()  three = Constant<value_float = 3.0>()
+      zero = Constant<value_float = 0.0>()  six = Constant<value_float = 6.0>())" +
+                          nodes));
+  };
+  const std::string gate = "a = Add(x, three) g = Clip(a, zero, six) ";
+  EXPECT_EQ(left(gate + "m = Mul(x, g) y = Div(m, six)"), "HardSwish");
+  EXPECT_EQ(left(gate + "m = Div(g, six) y = Mul(x, m)"), "HardSwish");
+  EXPECT_EQ(left(gate + "m = Mul(x, g) y = Div(m, three)"), "Add Mul Div");
+  EXPECT_EQ(left("g = HardSigmoid<alpha = 0.16666667>(x) y = Mul(x, g)"), "HardSwish");
+  EXPECT_EQ(left("g = HardSigmoid(x) y = Mul(x, g)"), "HardSigmoid Mul");
+  EXPECT_EQ(left("s = Softplus(x) g = Tanh(s) y = Mul(g, x)"), "Mish");
+  const std::string erf = "d = Div(x, root) e = Erf(d) g = Add(e, one) ";
+  EXPECT_EQ(left(erf + "m = Mul(x, g) y = Mul(m, half)"), "Gelu");
+  EXPECT_EQ(left(erf + "m = Mul(x, half) y = Mul(m, g)"), "Gelu");
+  EXPECT_EQ(left(erf + "y = Mul(x, g)"), "Div Erf Add Mul");
+}
+
+TEST(RecognizeGroupNorm, TakesAnyGroupingThatKeepsTheBatch) {
+  const auto left = [](const char* grouped, const char* scale) {
+    return Optimized(Body(absl::Substitute(R"(
+      grouped = Constant<value_ints = [$0]>()  scale = Constant<value_floats = [$1]>()
+      zeros = Sub(scale, scale)  a = Reshape(x, grouped)  b = InstanceNormalization(a, scale, zeros)
+      shape = Shape(x)  y = Reshape(b, shape))",
+                                           grouped, scale)));
+  };
+  EXPECT_EQ(left("0, 2, -1", "1.0, 1.0"), "StandardizeGroups Shape Reshape");
+  EXPECT_EQ(left("1, 3, 40", "1.0, 1.0, 1.0"), "StandardizeGroups Shape Reshape");
+  EXPECT_EQ(left("2, 2, -1", "1.0, 1.0"), "StandardizeGroups Shape Reshape");
+  EXPECT_EQ(left("0, 2, -1", "1.0, 2.0"), "Reshape InstanceNormalization Shape Reshape");
+}
+
+TEST(FoldAffine, PutsWhatIsPerChannelIntoTheWeights) {
+  EXPECT_EQ(
+      Optimized(Body("v = Abs(wb) a = Conv(x, w, wb) y = BatchNormalization(a, wb, wb, wb, v)")),
+      "Conv");
+  EXPECT_EQ(Optimized(Body("a = Conv(x, w) b = Mul(wc, a) c = Add(b, wc) y = Relu(c)")), "Conv");
+  const std::string dense =
+      "(float[3,4] x, float[4,4] w, float[4] wb, float[3,1] wr) => (float y) {";
+  EXPECT_EQ(Optimized(dense + "a = Gemm<alpha = 2.0, transB = 1>(x, w, wb) y = Relu(a) }"),
+            "MatMul");
+  EXPECT_EQ(Optimized(dense + "y = Gemm(x, w, wr) }"), "MatMul Add");
+  EXPECT_EQ(Optimized("(float[1,4,4,4] x, float[4,4,1,1] w, float[4] wb) => (float y) {"
+                      "a = Conv(x, w) y = Mul(a, wb) }"),
+            "Conv Mul")
+      << "that is per column";
+}
+
+TEST(FoldPads, TakesOnlyZerosAroundThePicture) {
+  const auto left = [](const char* pads, const char* pad) {
+    return Optimized(Body(absl::Substitute(R"(
+      pads = Constant<value_ints = [$0]>()  one = Constant<value_float = 1.0>()
+      a = $1  y = Conv<pads = [1, 0, 0, 1], strides = [2, 2]>(a, w))",
+                                           pads, pad)));
+  };
+  EXPECT_EQ(left("0, 0, 0, 2, 0, 0, 1, 1", "Pad(x, pads)"), "Conv");
+  EXPECT_EQ(left("0, 0, 0, 2, 0, 0, 1, 1", "Pad(x, pads, one)"), "Pad Conv");
+  EXPECT_EQ(left("0, 0, 0, 2, 0, 0, 1, 1", "Pad<mode = \"edge\">(x, pads)"), "Pad Conv");
+  EXPECT_EQ(left("0, 0, 0, -1, 0, 0, 1, 1", "Pad(x, pads)"), "Pad Conv");
+}
+
+TEST(RejoinSplits, TakesAllThePartsInTheirOrder) {
+  const std::string split = "a, b = Split<axis = 1>(x) ";
+  EXPECT_EQ(Optimized(Body(split + "y = Concat<axis = 1>(x, a, b)")), "Concat");
+  EXPECT_EQ(Optimized(Body(split + "y = Concat<axis = 1>(b, a)")), "Split Concat");
+  EXPECT_EQ(Optimized(Body(split + "y = Concat<axis = 2>(a, b)")), "Split Concat");
 }
 
 TEST(FuseActivations, MovesOneIntoItsProducer) {
@@ -55,7 +119,8 @@ TEST(FuseResiduals, KeepsTheOrderOfSumAndActivation) {
 
 TEST(FuseResiduals, TakesAnAddendThatComesLaterOrBroadcasts) {
   EXPECT_EQ(Optimized(Body("a = Conv(x, w) b = Sigmoid(x) y = Add(a, b)")), "Sigmoid Conv");
-  EXPECT_EQ(Optimized(Body("a = Conv(x, w) b = Add(a, wc) y = Relu(b)")), "Conv");
+  EXPECT_EQ(Optimized(Body("a = Conv(x, w) p = GlobalMaxPool(x) b = Add(a, p) y = Relu(b)")),
+            "GlobalMaxPool Conv");
   EXPECT_EQ(Optimized(Body("a = Conv(x, w) y = Add(a, a)")), "Conv Add");
 }
 

@@ -67,6 +67,12 @@ constexpr const char* kBlocks[] = {
     "$0a = Sigmoid($1) $0 = Mul($1, $0a)",
     "$0 = Add($1, $2)",
     "$0 = Identity($1)",
+    "$0 = Softmax<axis = 1>($1)",
+    "$0 = PRelu($1, $2)",
+    "$0a = Less($1, $2) $0 = Where($0a, $1, $2)",
+    "$0 = ConvTranspose<pads = [1, 1, 1, 1]>($1, w3, wb)",
+    "$0a = Abs(wb) $0 = BatchNormalization<epsilon = 1.0>($1, wb, wb, wb, $0a)",
+    "$0a, $0b = Split<axis = 1>($1) $0c = Concat<axis = 1>($0a, $0b, $2) $0 = Conv($0c, w2)",
     "$0 = InstanceNormalization<epsilon = 0.1>($1, wb, wb)",
     "$0 = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>($1)",
     "$0a = GlobalAveragePool($1) $0 = Mul($2, $0a)",
@@ -133,14 +139,6 @@ TEST(Plan, IsRefusedForAWrongOrHugeInput) {
   EXPECT_TRUE(Refused(PlanAt(*network, {1, 3, 2, 2}), "must be F32 [1,4,any,any]"));
   EXPECT_TRUE(Refused(network->PlanFor({}), "takes 1 inputs"));
   EXPECT_TRUE(Refused(PlanAt(*network, {1, 4, 8000, 8000}), "past the limit"));
-}
-
-TEST(Plan, IsRefusedForAResizeThatNoKernelMatches) {
-  const auto network = Must(Compile(R"((float[1,4,3,3] x) => (float y) {
-    scales = Constant<value_floats = [1.0, 1.0, 2.0, 2.0]>()
-    y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , scales)
-  })"));
-  EXPECT_TRUE(Refused(PlanAt(*network, {1, 4, 3, 3}), "(Resize): linear with align_corners"));
 }
 
 SPOTTER_ISA_SUITE(OneLayerUpsample);

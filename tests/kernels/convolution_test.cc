@@ -149,6 +149,58 @@ TEST_P(ConvolutionTest, CodesEqualReferenceAtAnyScale) {
   }));
 }
 
+TEST_P(ConvolutionTest, CodesTakeScalesPerFilterAndATable) {
+  EXPECT_TRUE(rc::check([&] {
+    ConvolutionDesc desc = ConvolutionOf(
+        DrawShape(Draw(1, 2), Draw(1, 12), Draw(1, 90), DrawExtent(1, 3), DrawWindow()), kQAsymm8,
+        kNhwc);
+    desc.rounding = Rounding::kOnceToEven;
+    const bool signed_bytes = Draw(0, 1) == 1;
+    for (int64_t k = 0; k < desc.weights.shape[0]; ++k) {
+      desc.filter_quantization.push_back({static_cast<float>(Draw(1, 100)) / 10000,
+                                          signed_bytes ? 128 : static_cast<int32_t>(Draw(0, 255))});
+    }
+    desc.output.quantization = {0.05f, 128};
+    if (Draw(0, 2) == 0) {
+      desc.output.type = kS32;
+    } else {
+      for (int code = 0; code < 256; ++code) desc.output_table.push_back(code * 37 + 11);
+    }
+    CheckVariant(desc, isa(), context());
+  }));
+}
+
+TEST_P(ConvolutionTest, CodesAndFloatsMix) {
+  EXPECT_TRUE(rc::check([&] {
+    const auto types = rc::gen::element(kF32, kQAsymm8);
+    const bool depthwise = Draw(0, 3) == 0;
+    ConvolutionDesc desc =
+        ConvolutionOf(depthwise ? DrawShape(Draw(2, 150), 1, 1, {3, 3}, {})
+                                : DrawShape(1, Draw(1, 20), Draw(1, 90),
+                                            *rc::gen::element(Extent{1, 1}, Extent{3, 3}), {}),
+                      *types, kNhwc);
+    desc.rounding = Rounding::kOnceToEven;
+    desc.input.quantization.zero = desc.weights.quantization.zero = 128;
+    desc.bias.type = IsQuantized(desc.input.type) && Draw(0, 1) == 1 ? kS32 : kF32;
+    desc.output.quantization = {0.05f, 100};
+    desc.residual = desc.output;
+    desc.output.type = *types;
+    desc.residual.type = *types;
+    desc.activation = DrawActivation();
+    desc.residual_order = static_cast<Residual>(Draw(0, 2));
+    for (TensorDesc* tensor : {&desc.input, &desc.output, &desc.residual}) DrawPixelStride(*tensor);
+
+    Random random(Draw(0, 1000));
+    const ConvolutionCase data(desc, random, 255);
+    const TestTensor output(desc.output);
+    Must(Must(cpu::Convolution::Create(desc, data.weights.data(), data.bias.data(), isa()))
+             .Run(context(), data.input.data(), output.data(), data.residual.data()));
+    // A real value next to a tie may round either way.
+    SPOTTER_RC_EXPECT(Matches(output, data.expected, {.abs = desc.output.type == kF32 ? 1e-3 : 1}));
+    SPOTTER_RC_EXPECT(Matches(output, data.expected, {.abs = 1e-3, .may_miss = 0.1}));
+  }));
+}
+
 TEST_P(ConvolutionTest, OneFilterServesEveryInputSize) {
   Random random(1);
   const auto sized = [](int64_t side) {

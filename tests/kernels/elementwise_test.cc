@@ -25,7 +25,7 @@ TestTensor DrawOperand(DataType type, const Shape& shape, bool may_repeat, Strid
   std::vector<int> order(shape.size());
   std::iota(order.rbegin(), order.rend(), 0);
   if (Draw(0, 1) == 1) std::shuffle(order.begin(), order.end(), random);
-  operand = {type, Shape(shape.size())};
+  operand = {type, Shape(shape.size()), operand.quantization};
   int64_t size = 1;
   for (const int axis : order) {
     if (may_repeat && Draw(0, 4) == 0) continue;
@@ -59,10 +59,51 @@ TEST_P(ElementwiseTest, CopiesExactly) {
 TEST_P(ElementwiseTest, ArithmeticEqualsReference) {
   EXPECT_TRUE(rc::check([&] {
     const DataType type = *rc::gen::element(kF32, kF32, kF32, kS32, kS64);
-    const ElementwiseDesc desc = {.op = static_cast<ElementwiseOp>(Draw(0, 4)),
+    const ElementwiseDesc desc = {.op = static_cast<ElementwiseOp>(Draw(0, 7)),
                                   .activation = type == kF32 ? DrawActivation() : Activation{}};
     CheckRandomLayout(desc, type, type, isa(), context(), type == kF32 ? 1e-6 : 0);
   }));
+}
+
+TEST_P(ElementwiseTest, ComputesOnCodes) {
+  EXPECT_TRUE(rc::check([&] {
+    // Nothing comes near a tie with these scales.
+    const ElementwiseDesc desc = {
+        .op = static_cast<ElementwiseOp>(Draw(0, 2)),
+        .a = {.quantization = {1, 30}},
+        .b = {.quantization = {2, 60}},
+        .output = {.quantization = {3, 7}},
+        .activation = *rc::gen::element(Activation{}, Activation::Relu())};
+    CheckRandomLayout(desc, kQAsymm8, *rc::gen::element(kF32, kQAsymm8), isa(), context(), 0);
+  }));
+}
+
+TEST_P(ElementwiseTest, FunctionsAreAccurateOverTheWholeRange) {
+  using enum ElementwiseOp;
+  constexpr int64_t kCount = 40000;
+  TestTensor input({kF32, {kCount}});
+  // From 1e-6 to 80, with either sign.
+  for (int64_t i = 0; i < kCount; ++i)
+    input.Set(i, (i % 2 == 0 ? 1e-6 : -1e-6) * std::pow(8e7, static_cast<double>(i) / kCount));
+  for (const ElementwiseOp op : {kExp, kErf, kTanh, kSoftplus}) {
+    const ElementwiseDesc desc = {
+        .op = op, .shape = {kCount}, .a = {kF32, {1}}, .output = {kF32, {1}}};
+    const auto kernel = Must(cpu::Elementwise::Create(desc, isa()));
+    const TestTensor output(input.desc());
+    const TestTensor expected(input.desc());
+    reference::Elementwise(desc, input.data(), nullptr, expected.data());
+    Must(kernel.Run(context(), input.data(), nullptr, output.data()));
+    EXPECT_TRUE(Matches(output, expected, {.rel = 1e-5})) << static_cast<int>(op);
+
+    TestTensor edges = input;
+    edges.Set(0, NAN);
+    edges.Set(1, INFINITY);
+    edges.Set(2, -INFINITY);
+    Must(kernel.Run(context(), edges.data(), nullptr, output.data()));
+    EXPECT_TRUE(std::isnan(output.Get(0)));
+    EXPECT_EQ(output.Get(1), Apply(op, INFINITY, 0));
+    EXPECT_NEAR(output.Get(2), Apply(op, -INFINITY, 0), 1e-37);
+  }
 }
 
 TEST_P(ElementwiseTest, RefusesToDivideAnIntegerByZero) {

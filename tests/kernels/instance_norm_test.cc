@@ -1,5 +1,7 @@
 #include "kernels/cpu/instance_norm.h"
 
+#include <numeric>
+
 #include "kernels/reference/operators.h"
 #include "tests/support/generators.h"
 #include "tests/support/instance_norm_cases.h"
@@ -51,6 +53,7 @@ TEST_P(InstanceNormTest, EqualsReferenceAtRandomShapes) {
                              .per_channel = Draw(0, 1) == 1,
                              .activation = DrawActivation()};
     if (Draw(0, 1) == 1) desc.output = tensor;
+    if (tensor.layout == kNhwc) desc.group_size = std::gcd(tensor.channels(), Draw(1, 12));
     DrawPixelStride(desc.input);
     DrawPixelStride(desc.output);
     Random random(Draw(0, 1000));

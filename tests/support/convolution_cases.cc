@@ -42,11 +42,12 @@ ConvolutionCase::ConvolutionCase(const ConvolutionDesc& desc, Random& random, in
       bias(desc.bias),
       residual(desc.residual),
       expected(desc.output) {
-  const bool quantized = IsQuantized(desc.input.type);
   for (TestTensor* tensor : {&input, &weights, &residual}) {
+    const bool quantized = IsQuantized(tensor->desc().type);
     tensor->FillUniform(random, quantized ? 0 : -1, quantized ? largest_code : 1);
   }
-  bias.FillUniform(random, quantized ? -100 : -1, quantized ? 100 : 1);
+  const int largest_bias = desc.bias.type == DataType::kS32 ? 100 : 1;
+  bias.FillUniform(random, -largest_bias, largest_bias);
   reference::Convolution(desc, input.data(), weights.data(), bias.data(), expected.data(),
                          residual.data());
 }

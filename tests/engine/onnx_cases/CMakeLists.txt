@@ -5,10 +5,10 @@ add_executable(onnx_cases main.cc)
 target_link_libraries(onnx_cases PRIVATE spotter::runtime)
 set_target_properties(onnx_cases PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
-add_test(NAME OnnxCases.OfDebian COMMAND onnx_cases ${ONNX_TEST_DATA}/node 600)
-add_test(NAME OnnxCases.FromPytorch COMMAND onnx_cases ${ONNX_TEST_DATA}/pytorch-converted 50)
+add_test(NAME OnnxCases.OfDebian COMMAND onnx_cases ${ONNX_TEST_DATA}/node 636)
+add_test(NAME OnnxCases.FromPytorch COMMAND onnx_cases ${ONNX_TEST_DATA}/pytorch-converted 67)
 if(NOT CMAKE_CROSSCOMPILING)
   add_test(NAME OnnxCases.OfTheNewestOpset COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/newest.sh
-           ${PROJECT_BINARY_DIR}/onnx-cases $<TARGET_FILE:onnx_cases> 900)
+           ${PROJECT_BINARY_DIR}/onnx-cases $<TARGET_FILE:onnx_cases> 1177)
   set_tests_properties(OnnxCases.OfTheNewestOpset PROPERTIES SKIP_RETURN_CODE 77)
 endif()
