@@ -9,7 +9,7 @@ pkg_check_modules(drawing REQUIRED IMPORTED_TARGET freetype2 libexif libpng libt
 find_file(SPOTTER_FONT DejaVuSans-Bold.ttf PATHS ${CMAKE_SYSTEM_PREFIX_PATH}
           PATH_SUFFIXES share/fonts/truetype/dejavu DOC "The font of drawn labels" REQUIRED)
 
-spotter_library(cli cli/commands/*.cc cli/drawing/*.cc)
+spotter_library(cli cli/coco/*.cc cli/commands/*.cc cli/drawing/*.cc)
 target_compile_definitions(spotter_cli PRIVATE SPOTTER_FONT="${SPOTTER_FONT}")
 target_link_libraries(spotter_cli
   PUBLIC spotter::client

@@ -12,6 +12,7 @@ namespace {
 
 constexpr char kOverview[] = R"(Examples:
   spotter detect photo.jpg
+  spotter eval --coco instances.json --images val/
   spotter models --server camera-box:50051
 
 Exit codes: 0 success, 1 a file failed, 2 wrong arguments, 3 the server cannot be reached.)";
@@ -20,6 +21,10 @@ constexpr char kDetectExamples[] = R"(Examples:
   spotter detect photo.jpg --draw boxes.png
   spotter detect *.jpg --label person --label dog --min-score 0.5
   spotter detect *.jpg --json --draw drawn/ > boxes.jsonl)";
+
+constexpr char kEvalExamples[] = R"(Examples:
+  spotter eval --coco instances_val2017.json --images val2017/
+  spotter eval --coco test.json --images test/ --model helmets --per-category)";
 
 constexpr char kModelsExamples[] = R"(Examples:
   spotter models
@@ -52,17 +57,10 @@ void AddCommonOptions(CLI::App& command, CommonArguments& common) {
   command.add_flag("--json", common.json, "Print one line of JSON for each result");
 }
 
-void AddDetectOptions(CLI::App& command, DetectArguments& arguments) {
-  command.add_option("FILE", arguments.files, "JPEG or PNG pictures")->required()->type_name("");
-  command
-      .add_option("--draw", arguments.draw,
-                  "Draw the boxes into a .jpg or .png file, or a folder for several files")
-      ->type_name("OUT")
-      ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
-  command.add_option("--model", *arguments.request.mutable_model(), "The model to use")
-      ->type_name("NAME");
+void AddRequestOptions(CLI::App& command, v1::DetectRequest& request) {
+  command.add_option("--model", *request.mutable_model(), "The model to use")->type_name("NAME");
 
-  v1::DetectOptions* options = arguments.request.mutable_options();
+  v1::DetectOptions* options = request.mutable_options();
   command
       .add_option_function<float>(
           "--min-score", [=](float value) { options->set_min_score(value); }, "Drop weaker boxes")
@@ -80,6 +78,17 @@ void AddDetectOptions(CLI::App& command, DetectArguments& arguments) {
           "Keep only the strongest N")
       ->type_name("N")
       ->check(Between(1, 1e6));
+}
+
+void AddDetectOptions(CLI::App& command, DetectArguments& arguments) {
+  command.add_option("FILE", arguments.files, "JPEG or PNG pictures")->required()->type_name("");
+  command
+      .add_option("--draw", arguments.draw,
+                  "Draw the boxes into a .jpg or .png file, or a folder for several files")
+      ->type_name("OUT")
+      ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
+  AddRequestOptions(command, arguments.request);
+  v1::DetectOptions* options = arguments.request.mutable_options();
   command
       .add_option_function<std::vector<std::string>>(
           "--label",
@@ -91,6 +100,23 @@ void AddDetectOptions(CLI::App& command, DetectArguments& arguments) {
       ->allow_extra_args(false);
 }
 
+void AddEvalOptions(CLI::App& command, EvalArguments& arguments) {
+  command.add_option("--coco", arguments.coco, "The annotations, in COCO's JSON format")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--images", arguments.images, "The folder of the pictures that it lists")
+      ->required()
+      ->type_name("DIR");
+  command.add_option("--save", arguments.save, "Also write the boxes, as a COCO results file")
+      ->type_name("FILE");
+  command.add_flag("--per-category", arguments.per_category, "Also print each category's AP");
+  AddRequestOptions(command, arguments.request);
+  // AP rewards even unlikely boxes, so it is not measured at the server's defaults.
+  command.get_option("--min-score")->default_str("0.01")->force_callback();
+  command.get_option("--max-overlap-iou")->default_str("0.65")->force_callback();
+  command.get_option("--max-detections")->default_str("100")->force_callback();
+}
+
 ExitCode Main(int argc, char** argv) {
   CLI::App app("Finds objects in pictures, through a Spotter server.", "spotter");
   app.set_version_flag("--version", "spotter " SPOTTER_VERSION);
@@ -100,6 +126,10 @@ ExitCode Main(int argc, char** argv) {
   CLI::App* detect = app.add_subcommand("detect", "Find the objects in picture files");
   AddDetectOptions(*detect->footer(kDetectExamples), detect_arguments);
   AddCommonOptions(*detect, common);
+  EvalArguments eval_arguments;
+  CLI::App* eval = app.add_subcommand("eval", "Measure a model's COCO AP on annotated pictures");
+  AddEvalOptions(*eval->footer(kEvalExamples), eval_arguments);
+  AddCommonOptions(*eval, common);
   CLI::App* models = app.add_subcommand("models", "List the server's models and their labels");
   AddCommonOptions(*models->footer(kModelsExamples), common);
   app.footer(kOverview);
@@ -109,7 +139,9 @@ ExitCode Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? ExitCode::kSuccess : ExitCode::kUsage;
   }
-  const ExitCode code = detect->parsed() ? RunDetect(common, detect_arguments) : RunModels(common);
+  const ExitCode code = detect->parsed() ? RunDetect(common, detect_arguments)
+                        : eval->parsed() ? RunEval(common, eval_arguments)
+                                         : RunModels(common);
   if (std::cout.flush()) return code;
   PrintError("cannot write the results");
   return ExitCode::kFailure;

@@ -51,6 +51,27 @@ TEST(Report, LinesUpAndKeepsNamesAsText) {
             "\n");
 }
 
+// One landmark in the box, one that is hidden, and one far outside the picture.
+v1::DetectResponse OneFace() {
+  v1::DetectResponse response = OneBox("face", 50, 60, 150, 180);
+  v1::Detection& face = *response.mutable_detections(0);
+  for (const float x : {80.25f, 120.0f, -3e9f}) {
+    v1::Landmark& point = *face.add_landmarks();
+    point.set_x(x);
+    point.set_y(100);
+  }
+  face.mutable_landmarks(1)->set_score(0.25f);
+  return response;
+}
+
+TEST(Report, ListsLandmarks) {
+  const FileResult result = {"a.jpg", OneFace()};
+  EXPECT_THAT(ToTable(result), testing::HasSubstr("180\n    (80 100), (120 100), (-3"));
+  EXPECT_THAT(ToJson(result),
+              testing::HasSubstr(
+                  R"("landmarks":[{"x":80.25,"y":100.0},{"x":120.0,"y":100.0,"score":0.25},)"));
+}
+
 TEST(NameDrawings, GivesEachFileItsOwnName) {
   EXPECT_THAT(Must(NameDrawings({"a.jpg"}, "out.PNG")), ElementsAre("out.PNG"));
   EXPECT_THAT(Must(NameDrawings({"a.jpg"}, "v1.2/")), ElementsAre("v1.2/a.jpg"));
@@ -95,6 +116,13 @@ TEST(DrawBoxes, OutlinesTheBoxAndTagsIt) {
   // A row through the tag has its colour, and letters.
   const std::span row(&bitmap.at(50, 53), 40);
   EXPECT_THAT(std::ranges::count(row, colour), testing::AllOf(testing::Gt(5), testing::Lt(35)));
+}
+
+TEST(DrawBoxes, MarksTheVisibleLandmarks) {
+  Bitmap bitmap{200, 200};
+  Must(DrawBoxes(OneFace(), bitmap));
+  EXPECT_EQ(bitmap.at(80, 100), bitmap.at(50, 120));
+  EXPECT_EQ(bitmap.at(120, 100), kBlack);
 }
 
 TEST(DrawBoxes, StaysInsideATinyPicture) {

@@ -93,6 +93,23 @@ TEST(Cli, PassesItsOptionsOn) {
   EXPECT_THAT(unknown.err(), HasSubstr("unknown model \"other\""));
 }
 
+TEST(Cli, ChoosesAmongSeveralModels) {
+  const TemporaryFolder folder;
+  const fs::path model = fs::path(SPOTTER_PHOTO).parent_path() / "../../models/builtin.onnx";
+  WriteBytes(folder.path() / "models.yaml",
+             absl::StrCat("models:\n  - {name: door, file: ", model.string(),
+                          "}\n  - {name: yard, file: ", model.string(), "}\n"));
+  const RunningServer server({"--config", folder.path() / "models.yaml"});
+  for (const auto& [asked, used] : {std::pair("", "door"), {"yard", "yard"}}) {
+    Command detect(server.grpc(), {"detect", "--json", "--model", asked, SPOTTER_PHOTO});
+    ASSERT_EQ(detect.Wait(), 0) << detect.err();
+    EXPECT_EQ(detect.JsonLines().at(0).at("model"), used);
+  }
+  Command models(server.grpc(), {"models"});
+  ASSERT_EQ(models.Wait(), 0) << models.err();
+  EXPECT_THAT(models.out(), ContainsRegex("^door: spotter, 416x416.*\nyard: "));
+}
+
 TEST(Cli, ReportsOrAwaitsAServerThatIsDown) {
   LoopbackSocket reservation;
   const std::string address = reservation.ReserveAddress();
@@ -116,12 +133,82 @@ TEST(Cli, RefusesWrongArgumentsBeforeItConnects) {
                                                        {"detect", "a", "--max-overlap-iou", "45"},
                                                        {"detect", "a", "--max-detections", "-1"},
                                                        {"detect", "a", "--draw", ""},
+                                                       {"eval", "--coco", "a.json"},
                                                        {"detect", "a", "b", "--draw", "out.png"}}) {
     EXPECT_EQ(Command(address, arguments).Wait(), 2) << testing::PrintToString(arguments);
   }
   Command help(address, {"detect", "--help"});
   EXPECT_EQ(help.Wait(), 0);
   EXPECT_THAT(help.out(), HasSubstr("Examples:"));
+}
+
+// Annotates the astronaut where the server sees her.
+class CliEval : public testing::Test {
+ protected:
+  CliEval() {
+    fs::copy(SPOTTER_PHOTO, Path("a.jpg"));
+    v1::DetectRequest request;
+    request.set_encoded(ReadBytes(SPOTTER_PHOTO));
+    const v1::Box box = Must(server_.client().Detect(request)).detections().at(0).box();
+    const json bbox = {box.x_min(), box.y_min(), box.x_max() - box.x_min(),
+                       box.y_max() - box.y_min()};
+    dataset_ = {{"images", {{{"id", 5}, {"file_name", "a.jpg"}, {"width", 512}, {"height", 512}}}},
+                {"categories", {{{"id", 8}, {"name", "helmet"}}, {{"id", 9}, {"name", "Person"}}}},
+                {"annotations", {{{"image_id", 5}, {"category_id", 9}, {"bbox", bbox}}}}};
+  }
+
+  fs::path Path(const char* name) const { return folder_.path() / name; }
+  json& dataset() { return dataset_; }
+
+  Command Eval(Strings options = {}) const {
+    WriteBytes(Path("coco.json"), dataset_.dump());
+    options.insert(options.begin(), {"eval", "--coco", Path("coco.json"), "--images", Path("")});
+    return {server_.grpc(), options};
+  }
+
+ private:
+  RunningServer server_;
+  TemporaryFolder folder_;
+  json dataset_;
+};
+
+TEST_F(CliEval, MeasuresApAndSavesTheBoxes) {
+  Command eval = Eval({"--json", "--save", Path("boxes.json")});
+  ASSERT_EQ(eval.Wait(), 0) << eval.err();
+  EXPECT_EQ(eval.err(), "") << "the progress bar is for terminals";
+  const json report = eval.JsonLines().at(0);
+  EXPECT_EQ(report.at("ap"), 100);
+  EXPECT_EQ(report.at("ap_small"), nullptr);
+  const json boxes = json::parse(ReadBytes(Path("boxes.json")));
+  EXPECT_EQ(boxes.size(), report.at("detections"));
+  EXPECT_EQ(boxes.at(0).at("category_id"), 9);
+  EXPECT_LT(boxes.back().at("score"), 0.25) << "unlikely boxes count too";
+}
+
+TEST_F(CliEval, WarnsOfWhatLowersTheAp) {
+  dataset()["annotations"].push_back({{"image_id", 5}, {"category_id", 8}, {"bbox", {1, 1, 9, 9}}});
+  dataset()["images"][0]["width"] = 1024;
+  Command eval = Eval({"--per-category"});
+  ASSERT_EQ(eval.Wait(), 0) << eval.err();
+  EXPECT_THAT(eval.out(), AllOf(HasSubstr(" 50.0  AP\n"), HasSubstr("100.0  Person\n")));
+  EXPECT_THAT(eval.err(), AllOf(HasSubstr("scores 0: helmet"), HasSubstr("a.jpg, differ in size")));
+}
+
+TEST_F(CliEval, GivesNoApUnlessAllOfItIsMeasured) {
+  const auto error = [&](const Strings& options = {}) {
+    Command eval = Eval(options);
+    EXPECT_EQ(eval.Wait(), 1);
+    EXPECT_EQ(eval.out(), "");
+    return eval.err();
+  };
+  EXPECT_THAT(error({"--model", "other"}), HasSubstr("the server has: builtin"));
+  EXPECT_THAT(error({"--save", Path("coco.json")}), HasSubstr("would overwrite"));
+  dataset()["images"].push_back({{"id", 6}, {"file_name", "b.jpg"}});
+  EXPECT_THAT(error(), HasSubstr("lacks 1 of the 2 pictures, such as b.jpg"));
+  WriteBytes(Path("b.jpg"), "no picture");
+  EXPECT_THAT(error(), HasSubstr("b.jpg: "));
+  dataset()["categories"][1]["name"] = "astronaut";
+  EXPECT_THAT(error(), HasSubstr("none of the categories (astronaut)"));
 }
 
 class CliWithPictures : public WithTestData {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -23,8 +24,18 @@ struct DetectArguments {
   v1::DetectRequest request;
 };
 
+struct EvalArguments {
+  std::filesystem::path coco;
+  std::filesystem::path images;
+  std::filesystem::path save;
+  bool per_category = false;
+  // All but the picture.
+  v1::DetectRequest request;
+};
+
 // Results go to standard output, and errors to standard error.
 ExitCode RunDetect(const CommonArguments& common, const DetectArguments& arguments);
+ExitCode RunEval(const CommonArguments& common, const EvalArguments& arguments);
 ExitCode RunModels(const CommonArguments& common);
 
 }  // namespace spotter::cli

@@ -49,6 +49,27 @@ size_t CountLetters(const std::string& utf8) {
   return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
 }
 
+// Joins them with commas, on lines that start with `indent`.
+std::string Wrapped(const std::vector<std::string>& items, const std::string& indent) {
+  std::string lines;
+  size_t column = kLineWidth;
+  for (const std::string& item : items) {
+    const std::string text = absl::StrCat(item, &item != &items.back() ? "," : "");
+    const bool fits = column + 1 + CountLetters(text) <= kLineWidth;
+    absl::StrAppend(&lines, fits ? " " : "\n" + indent, text);
+    column = (fits ? column + 1 : indent.size()) + CountLetters(text);
+  }
+  return lines;
+}
+
+std::vector<std::string> LandmarkTexts(const v1::Detection& detection) {
+  std::vector<std::string> texts;
+  for (const v1::Landmark& point : detection.landmarks()) {
+    texts.push_back(absl::StrFormat("(%.0f %.0f)", point.x(), point.y()));
+  }
+  return texts;
+}
+
 std::string DetectionRows(const v1::DetectResponse& response) {
   size_t width = CountLetters("label");
   for (const v1::Detection& detection : response.detections()) {
@@ -60,9 +81,10 @@ std::string DetectionRows(const v1::DetectResponse& response) {
   std::string rows = absl::StrCat("  ", pad("label"), "  score  x_min  y_min  x_max  y_max\n");
   for (const v1::Detection& detection : response.detections()) {
     const v1::Box& box = detection.box();
-    absl::StrAppendFormat(&rows, "  %s %6.2f %6.0f %6.0f %6.0f %6.0f\n",
+    absl::StrAppendFormat(&rows, "  %s %6.2f %6.0f %6.0f %6.0f %6.0f%s\n",
                           pad(Printable(detection.label())), detection.score(), box.x_min(),
-                          box.y_min(), box.x_max(), box.y_max());
+                          box.y_min(), box.x_max(), box.y_max(),
+                          Wrapped(LandmarkTexts(detection), "    "));
   }
   return rows;
 }
@@ -104,6 +126,11 @@ std::string ToJson(const FileResult& result) {
                                     {"y_min", Round(box.y_min(), 2)},
                                     {"x_max", Round(box.x_max(), 2)},
                                     {"y_max", Round(box.y_max(), 2)}}}});
+    for (const v1::Landmark& point : detection.landmarks()) {
+      Json entry = {{"x", Round(point.x(), 2)}, {"y", Round(point.y(), 2)}};
+      if (point.has_score()) entry["score"] = Round(point.score(), 5);
+      json["detections"].back()["landmarks"].push_back(entry);
+    }
   }
   for (const auto& [stage, milliseconds] : Stages(response.timing())) {
     json["timing_ms"][stage] = Round(milliseconds, 3);
@@ -120,31 +147,60 @@ std::string ToJson(const std::string& file, const absl::Status& error) {
 }
 
 std::string ToTable(const v1::Model& model) {
-  std::string table =
-      absl::StrFormat("%s: %dx%d, %s on %s, %d labels", Printable(model.name()),
-                      model.input_width(), model.input_height(), Printable(model.precision()),
-                      Printable(model.device()), model.labels_size());
-  size_t column = kLineWidth;
-  for (int index = 0; index < model.labels_size(); ++index) {
-    const std::string item = absl::StrCat(" ", Printable(model.labels(index)),
-                                          index + 1 < model.labels_size() ? "," : "");
-    if (column + CountLetters(item) > kLineWidth) {
-      table += "\n ";
-      column = 1;
-    }
-    table += item;
-    column += CountLetters(item);
-  }
-  return table + "\n";
+  std::vector<std::string> labels;
+  for (const std::string& label : model.labels()) labels.push_back(Printable(label));
+  return absl::StrFormat("%s: %s, %dx%d, %s on %s, %d %s%s\n", Printable(model.name()),
+                         Printable(model.family()), model.input_width(), model.input_height(),
+                         Printable(model.precision()), Printable(model.device()), labels.size(),
+                         labels.size() == 1 ? "label" : "labels", Wrapped(labels, "  "));
 }
 
 std::string ToJson(const v1::Model& model) {
   return ToLine({{"name", model.name()},
+                 {"family", model.family()},
                  {"input_width", model.input_width()},
                  {"input_height", model.input_height()},
                  {"device", model.device()},
                  {"precision", model.precision()},
+                 {"min_score", Round(model.defaults().min_score(), 5)},
+                 {"max_overlap_iou", Round(model.defaults().max_overlap_iou(), 5)},
+                 {"max_detections", model.defaults().max_detections()},
                  {"labels", model.labels()}});
+}
+
+std::string ToTable(const Evaluation& evaluation, bool per_category) {
+  const coco::Dataset& dataset = evaluation.dataset;
+  const auto row = [](coco::Percent value, const std::string& title) {
+    return absl::StrFormat("  %5s  %s\n", value ? absl::StrFormat("%.1f", *value) : "-", title);
+  };
+  std::string table =
+      absl::StrFormat("%s: %d boxes for %d objects in %d pictures\n", Printable(evaluation.model),
+                      evaluation.detections, dataset.annotations.size(), dataset.images.size());
+  for (const coco::Metric& metric : evaluation.metrics.summary)
+    table += row(metric.value, metric.title);
+  if (!per_category) return table;
+  table += "AP by category:\n";
+  for (size_t index = 0; index < dataset.categories.size(); ++index) {
+    const coco::Percent ap = evaluation.metrics.category_ap[index];
+    if (ap) table += row(ap, Printable(dataset.categories[index].name));
+  }
+  return table;
+}
+
+std::string ToJson(const Evaluation& evaluation) {
+  const coco::Dataset& dataset = evaluation.dataset;
+  Json json = {{"model", evaluation.model},
+               {"images", dataset.images.size()},
+               {"objects", dataset.annotations.size()},
+               {"detections", evaluation.detections}};
+  for (const coco::Metric& metric : evaluation.metrics.summary) {
+    json[metric.key] = metric.value ? Json(Round(*metric.value, 4)) : Json();
+  }
+  for (size_t index = 0; index < dataset.categories.size(); ++index) {
+    const coco::Percent ap = evaluation.metrics.category_ap[index];
+    if (ap) json["category_ap"][dataset.categories[index].name] = Round(*ap, 4);
+  }
+  return ToLine(json);
 }
 
 std::string Printable(absl::string_view text) {

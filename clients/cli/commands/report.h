@@ -5,6 +5,7 @@
 
 #include <absl/status/status.h>
 
+#include "clients/cli/coco/metrics.h"
 #include "spotter/v1/detection.pb.h"
 
 // What the commands print. Tables are for people, and JSON takes one line for each result.
@@ -23,6 +24,16 @@ std::string ToJson(const std::string& file, const absl::Status& error);
 
 std::string ToTable(const v1::Model& model);
 std::string ToJson(const v1::Model& model);
+
+struct Evaluation {
+  std::string model;
+  const coco::Dataset& dataset;
+  size_t detections;
+  coco::Metrics metrics;
+};
+
+std::string ToTable(const Evaluation& evaluation, bool per_category);
+std::string ToJson(const Evaluation& evaluation);
 
 // Spells out control characters, so that a name or label cannot command the terminal.
 std::string Printable(absl::string_view text);

@@ -15,6 +15,7 @@ constexpr Rgb kPalette[] = {{46, 230, 140},  {255, 196, 40},  {70, 200, 255},  {
                             {190, 235, 60},  {255, 145, 70},  {190, 160, 255}, {60, 228, 215},
                             {255, 115, 110}, {140, 175, 255}, {240, 140, 250}};
 constexpr Rgb kInk = {16, 20, 24};
+constexpr float kVisibleScore = 0.5f;
 
 // Without its right and bottom edges.
 struct Rectangle {
@@ -40,6 +41,13 @@ void Fill(Bitmap& bitmap, const Rectangle& area, Rgb colour, int opacity = 255) 
   }
 }
 
+void FillDisc(Bitmap& bitmap, int x, int y, int radius, Rgb colour) {
+  for (int down = -radius; down <= radius; ++down) {
+    const auto across = static_cast<int>(std::sqrt(radius * (radius + 1) - down * down));
+    Fill(bitmap, {x - across, y + down, x + across + 1, y + down + 1}, colour);
+  }
+}
+
 // Inside the box, so that one at the picture's edge keeps all its sides.
 void DrawOutline(Bitmap& bitmap, const v1::Detection& detection, int line) {
   const auto [left, top, right, bottom] = BoundsOf(detection);
@@ -47,6 +55,21 @@ void DrawOutline(Bitmap& bitmap, const v1::Detection& detection, int line) {
        {Rectangle{left, top, right, top + line}, Rectangle{left, bottom - line, right, bottom},
         Rectangle{left, top, left + line, bottom}, Rectangle{right - line, top, right, bottom}}) {
     Fill(bitmap, side, ColourOf(detection));
+  }
+}
+
+// A dot with a dark rim, so that it shows on any skin.
+void DrawLandmarks(Bitmap& bitmap, const v1::Detection& detection, int line) {
+  const Rectangle box = BoundsOf(detection);
+  const int radius = std::clamp((box.right - box.left) / 25, 1, 2 * line);
+  for (const v1::Landmark& point : detection.landmarks()) {
+    const bool inside =
+        point.x() >= 0 && point.x() < bitmap.width && point.y() >= 0 && point.y() < bitmap.height;
+    if (!inside || (point.has_score() && point.score() < kVisibleScore)) continue;
+    const auto x = static_cast<int>(point.x());
+    const auto y = static_cast<int>(point.y());
+    FillDisc(bitmap, x, y, radius + 1, kInk);
+    FillDisc(bitmap, x, y, radius, ColourOf(detection));
   }
 }
 
@@ -79,8 +102,10 @@ absl::Status DrawBoxes(const v1::DetectResponse& response, Bitmap& upright) {
 
   // The strongest come last, and so on top, and no line crosses a tag.
   const auto& detections = response.detections();
-  std::for_each(detections.rbegin(), detections.rend(),
-                [&](const v1::Detection& detection) { DrawOutline(upright, detection, line); });
+  std::for_each(detections.rbegin(), detections.rend(), [&](const v1::Detection& detection) {
+    DrawOutline(upright, detection, line);
+    DrawLandmarks(upright, detection, line);
+  });
   std::for_each(detections.rbegin(), detections.rend(), [&](const v1::Detection& detection) {
     DrawTag(upright, detection, *font, font_size);
   });

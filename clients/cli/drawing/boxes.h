@@ -7,7 +7,8 @@
 
 namespace spotter::cli {
 
-// Outlines each detection in its class's colour, with a tag that gives its label and score.
+// Outlines each detection in its class's colour, with a tag that gives its label and score, and
+// marks its visible landmarks.
 absl::Status DrawBoxes(const v1::DetectResponse& response, Bitmap& upright);
 
 }  // namespace spotter::cli

@@ -1,0 +1,176 @@
+#include <algorithm>
+#include <iostream>
+#include <thread>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include "clients/cli/coco/categories.h"
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/commands/files.h"
+#include "clients/cli/commands/progress_bar.h"
+#include "clients/cli/commands/report.h"
+#include "clients/cli/commands/session.h"
+
+namespace spotter::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::milliseconds kBusyPause(50);
+
+absl::Status About(const fs::path& file, const absl::Status& status) {
+  if (absl::IsUnavailable(status)) return status;
+  return {status.code(), absl::StrCat(file.string(), ": ", status.message())};
+}
+
+// An AP without some of the pictures would mislead, so all must be there before the first is sent.
+absl::Status CheckFiles(const coco::Dataset& dataset, const EvalArguments& arguments) {
+  std::vector<fs::path> inputs = {arguments.coco};
+  std::vector<std::string> missing;
+  std::error_code ignored;
+  for (const coco::Image& image : dataset.images) {
+    inputs.push_back(arguments.images / image.file_name);
+    if (!fs::is_regular_file(inputs.back(), ignored)) missing.push_back(image.file_name);
+  }
+  if (!missing.empty()) {
+    return absl::NotFoundError(absl::StrFormat("%s lacks %d of the %d pictures, such as %s",
+                                               arguments.images.string(), missing.size(),
+                                               dataset.images.size(), missing[0]));
+  }
+  for (const fs::path& input : inputs) {
+    if (fs::equivalent(input, arguments.save, ignored)) {
+      return absl::InvalidArgumentError("--save would overwrite the input " + input.string());
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A long run outlasts the moments when other clients fill the server.
+template <typename Call>
+auto WhileBusy(const CommonArguments& common, Call call) {
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::duration<double>(common.timeout_seconds);
+  auto reply = call();
+  while (absl::IsResourceExhausted(reply.status()) && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(kBusyPause);
+    reply = call();
+  }
+  return reply;
+}
+
+// The server lists its default model first.
+absl::StatusOr<v1::Model> FindModel(const CommonArguments& common, const Client& client,
+                                    const std::string& name) {
+  const auto list = WhileBusy(common, [&] { return client.ListModels(); });
+  if (!list.ok()) return list.status();
+  std::vector<std::string> names;
+  for (const v1::Model& model : list->models()) {
+    if (name.empty() || model.name() == name) return model;
+    names.push_back(model.name());
+  }
+  return absl::NotFoundError(
+      absl::StrCat("unknown model \"", name, "\"; the server has: ", absl::StrJoin(names, ", ")));
+}
+
+// Labels that the dataset lacks must not use up the boxes allowed.
+v1::DetectRequest RequestFor(v1::DetectRequest request, const v1::Model& model,
+                             const coco::CategoryMatch& match) {
+  request.set_model(model.name());
+  if (std::ranges::count(match.category_of_label, std::optional<size_t>()) == 0) return request;
+  for (int id = 0; id < model.labels_size(); ++id) {
+    if (match.category_of_label[id]) request.mutable_options()->add_labels(model.labels(id));
+  }
+  return request;
+}
+
+void AddResults(const v1::DetectResponse& response, size_t image, const coco::CategoryMatch& match,
+                std::vector<coco::Result>& results) {
+  for (const v1::Detection& found : response.detections()) {
+    const size_t id = found.class_id();
+    if (id >= match.category_of_label.size() || !match.category_of_label[id]) continue;
+    const v1::Box& box = found.box();
+    results.push_back(
+        {image,
+         *match.category_of_label[id],
+         {box.x_min(), box.y_min(), box.x_max() - box.x_min(), box.y_max() - box.y_min()},
+         found.score()});
+  }
+}
+
+bool HasAnotherSize(const coco::Image& image, const v1::DetectResponse& response) {
+  return image.width > 0 && image.height > 0 &&
+         (image.width != response.image_width() || image.height != response.image_height());
+}
+
+struct Findings {
+  std::vector<coco::Result> results;
+  std::vector<std::string> resized;  // Files whose size is not the one annotated.
+};
+
+absl::StatusOr<Findings> DetectAll(const CommonArguments& common, const Client& client,
+                                   const coco::Dataset& dataset, const fs::path& folder,
+                                   const coco::CategoryMatch& match, v1::DetectRequest request) {
+  Findings findings;
+  ProgressBar progress(dataset.images.size());
+  for (size_t index = 0; index < dataset.images.size(); ++index, progress.Advance()) {
+    const coco::Image& image = dataset.images[index];
+    const fs::path file = folder / image.file_name;
+    absl::StatusOr<std::string> bytes = ReadPictureFile(file);
+    if (!bytes.ok()) return About(file, bytes.status());
+    request.set_encoded(*std::move(bytes));
+    const auto response = WhileBusy(common, [&] { return client.Detect(request); });
+    if (!response.ok()) return About(file, response.status());
+    AddResults(*response, index, match, findings.results);
+    if (HasAnotherSize(image, *response)) findings.resized.push_back(image.file_name);
+  }
+  return findings;
+}
+
+absl::Status Evaluate(const CommonArguments& common, const EvalArguments& arguments,
+                      const coco::Dataset& dataset, const Client& client) {
+  const absl::StatusOr<v1::Model> model = FindModel(common, client, arguments.request.model());
+  if (!model.ok()) return model.status();
+  const absl::StatusOr<coco::CategoryMatch> match =
+      coco::MatchCategories(dataset, {model->labels().begin(), model->labels().end()});
+  if (!match.ok()) return match.status();
+  if (!match->warning.empty()) PrintError("warning: " + match->warning);
+
+  const absl::StatusOr<Findings> found =
+      DetectAll(common, client, dataset, arguments.images, *match,
+                RequestFor(arguments.request, *model, *match));
+  if (!found.ok()) return found.status();
+  if (!found->resized.empty()) {
+    PrintError(absl::StrFormat(
+        "warning: %d of the pictures, such as %s, differ in size from their annotations, so "
+        "their boxes will not line up. Were they resized, or turned by EXIF?",
+        found->resized.size(), found->resized[0]));
+  }
+  const Evaluation evaluation = {model->name(), dataset, found->results.size(),
+                                 coco::Evaluate(dataset, found->results)};
+  std::cout << (common.json ? ToJson(evaluation) : ToTable(evaluation, arguments.per_category));
+  if (arguments.save.empty()) return absl::OkStatus();
+  return WriteFile(arguments.save, coco::ToResultsFile(dataset, found->results));
+}
+
+ExitCode Fail(const absl::Status& status) {
+  PrintError(status.message());
+  return ExitCode::kFailure;
+}
+
+}  // namespace
+
+ExitCode RunEval(const CommonArguments& common, const EvalArguments& arguments) {
+  const absl::StatusOr<coco::Dataset> dataset = coco::ReadDataset(arguments.coco);
+  if (!dataset.ok()) return Fail(About(arguments.coco, dataset.status()));
+  if (const absl::Status files = CheckFiles(*dataset, arguments); !files.ok()) return Fail(files);
+  const absl::StatusOr<Session> session = OpenSession(common);
+  if (!session.ok()) return ReportUnreachable(common, session.status());
+
+  const absl::Status status = Evaluate(common, arguments, *dataset, session->client);
+  if (absl::IsUnavailable(status)) return ReportUnreachable(common, status);
+  return status.ok() ? ExitCode::kSuccess : Fail(status);
+}
+
+}  // namespace spotter::cli
