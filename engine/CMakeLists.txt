@@ -27,5 +27,14 @@ set_source_files_properties(detect/builtin_model.cc PROPERTIES
 set_source_files_properties(detect/runner.cc detect/scores.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
+spotter_library(quantize quantize/*.cc)
+target_link_libraries(spotter_quantize PUBLIC spotter::engine onnx_proto PRIVATE absl::str_format)
+
+# The operators' benchmark measures against it too.
+spotter_library(ceiling tools/ceiling/*.cc)
+spotter_expose_folder(spotter_ceiling engine)
+target_link_libraries(spotter_ceiling PUBLIC spotter::kernels)
+
 spotter_program(spotter-model tools/*.cc)
-target_link_libraries(spotter-model PRIVATE spotter::engine CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(spotter-model PRIVATE spotter::quantize spotter::ceiling absl::str_format
+                      CLI11::CLI11 nlohmann_json::nlohmann_json)

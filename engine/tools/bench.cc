@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <chrono>
-#include <iomanip>
 #include <iostream>
 #include <random>
 
-#include <nlohmann/json.hpp>
+#include <absl/strings/str_format.h>
 
-#include "engine/detect/recognition.h"
 #include "engine/tools/commands.h"
+#include "engine/tools/profile.h"
+#include "engine/tools/workload.h"
 
 namespace spotter::tools {
 namespace {
@@ -15,37 +15,23 @@ namespace {
 constexpr int kWarmUpRuns = 3;
 constexpr size_t kMinRuns = 5;
 constexpr size_t kMaxRuns = 1'000'000;
+constexpr size_t kMaxProfiledRuns = 200;
 
-// A free batch is 1. A free height and width are those that the server would use at most.
-absl::StatusOr<Shape> FullShape(const Network& network, Shape shape) {
-  if (!shape.empty() && shape[0] == kFreeExtent) shape[0] = 1;
-  if (std::ranges::find(shape, kFreeExtent) == shape.end()) return shape;
-  const absl::StatusOr<Runner> runner = Runner::For(network);
-  const absl::StatusOr<Recognized> kind = runner.ok() ? Recognize(*runner, {}) : runner.status();
-  if (!kind.ok())
-    return Invalid("the model leaves its input size open; give it with --input-shape");
-  return Shape{1, 3, kind->preprocessing.size.height, kind->preprocessing.size.width};
-}
-
-absl::StatusOr<HostTensor> MakeInput(const Network& network, const GraphInput& input,
-                                     const Shape& given) {
-  SPOTTER_ASSIGN_OR_RETURN(const Shape shape,
-                           given.empty() ? FullShape(network, input.shape) : given);
-  SPOTTER_RETURN_IF_ERROR(CheckedElementCount(shape).status());
-  HostTensor tensor(input.type, shape);
-  if (input.type == DataType::kF32) {
-    std::minstd_rand random(1);
-    std::generate_n(tensor.data<float>(), tensor.size(),
-                    [&] { return std::uniform_real_distribution<float>()(random); });
-  }
-  return tensor;
+// Noise from 0 to 1, which integer inputs round to 0.
+HostTensor Noise(const TensorDesc& desc) {
+  HostTensor tensor(DataType::kF32, desc.shape);
+  std::minstd_rand random(1);
+  std::generate_n(tensor.data<float>(), tensor.size(),
+                  [&] { return std::uniform_real_distribution<float>()(random); });
+  return tensor.As(desc.type);
 }
 
 // Milliseconds, sorted.
 absl::StatusOr<std::vector<double>> TimeRuns(const Plan& plan, const Plan::Memory& memory,
                                              cpu::Context& context, double seconds) {
-  for (int run = 0; run < kWarmUpRuns; ++run)
+  for (int run = 0; run < kWarmUpRuns; ++run) {
     SPOTTER_RETURN_IF_ERROR(plan.Run(context, memory).status());
+  }
   std::vector<double> times;
   for (double total = 0;
        times.size() < kMinRuns || (total < 1000 * seconds && times.size() < kMaxRuns);
@@ -62,43 +48,53 @@ absl::StatusOr<std::vector<double>> TimeRuns(const Plan& plan, const Plan::Memor
 
 }  // namespace
 
-absl::Status Bench(const Network& network, cpu::Context& context, const BenchOptions& options) {
+absl::Status Bench(const DetectorOptions& model, const BenchOptions& options,
+                   cpu::ThreadPool& pool) {
+  SPOTTER_ASSIGN_OR_RETURN(const auto network, LoadNetwork(model));
+  SPOTTER_ASSIGN_OR_RETURN(const auto descs, FullInputs(*network, model, options.input_shape));
+  SPOTTER_ASSIGN_OR_RETURN(const auto plan, network->PlanFor(descs));
   std::vector<HostTensor> inputs;
-  std::vector<TensorDesc> descs;
   std::vector<const void*> addresses;
-  for (const GraphInput& declared : network.graph().inputs) {
-    SPOTTER_ASSIGN_OR_RETURN(
-        HostTensor input,
-        MakeInput(network, declared, inputs.empty() ? options.input_shape : Shape()));
-    descs.push_back(input.desc());
-    addresses.push_back(inputs.emplace_back(std::move(input)).data());
-  }
-  SPOTTER_ASSIGN_OR_RETURN(const auto plan, network.PlanFor(descs));
+  addresses.reserve(descs.size());
+  for (const TensorDesc& desc : descs) addresses.push_back(inputs.emplace_back(Noise(desc)).data());
   cpu::Buffer arena;
-  SPOTTER_ASSIGN_OR_RETURN(
-      const std::vector<double> times,
-      TimeRuns(*plan, {addresses, arena.Reserve(plan->arena_bytes())}, context, options.seconds));
+  const Plan::Memory memory = {addresses, arena.Reserve(plan->arena_bytes())};
+  cpu::Context context(&pool);
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<double> times,
+                           TimeRuns(*plan, memory, context, options.seconds));
+  // In runs of its own, so that reading the clock does not add to those above.
+  Profile profile;
+  if (options.profile) {
+    SPOTTER_ASSIGN_OR_RETURN(profile, MeasureProfile(*plan, memory, model.isa, context,
+                                                     std::min(times.size(), kMaxProfiledRuns)));
+  }
 
   const double median = times[times.size() / 2];
   const double p90 = times[times.size() * 9 / 10];
-  const Shape shape = inputs.empty() ? Shape() : inputs[0].shape();
-  const std::string isa(ToString(network.isa()));
+  const Shape shape = descs.empty() ? Shape() : descs[0].shape;
+  const std::string isa(ToString(model.isa));
+  const std::string precision(network->precision());
   if (options.json) {
-    std::cout << nlohmann::ordered_json{{"median_ms", median},
-                                        {"min_ms", times.front()},
-                                        {"p90_ms", p90},
-                                        {"runs", times.size()},
-                                        {"threads", context.threads()},
-                                        {"isa", isa},
-                                        {"precision", "f32"},
-                                        {"input_shape", shape},
-                                        {"arena_bytes", plan->arena_bytes()}}
-              << '\n';
-  } else {
-    std::cout << std::fixed << std::setprecision(2) << "median " << median << " ms, fastest "
-              << times.front() << ", p90 " << p90 << " (" << times.size() << " runs at "
-              << ToString(shape) << "; f32, " << isa << ", threads: " << context.threads() << ")\n";
+    const Macs macs(*plan);
+    Json report = {{"median_ms", median},
+                   {"min_ms", times.front()},
+                   {"p90_ms", p90},
+                   {"runs", times.size()},
+                   {"threads", context.threads()},
+                   {"isa", isa},
+                   {"precision", precision},
+                   {"input_shape", shape},
+                   {"macs", macs.all},
+                   {"int8_macs", macs.int8},
+                   {"arena_bytes", plan->arena_bytes()}};
+    if (options.profile) report.update(ToJson(profile));
+    PrintJson(report);
+    return absl::OkStatus();
   }
+  if (options.profile) std::cout << ToTable(profile);
+  std::cout << absl::StrFormat(
+      "median %.2f ms, fastest %.2f, p90 %.2f (%d runs at %s; %s, %s, threads: %d)\n", median,
+      times.front(), p90, times.size(), ToString(shape), precision, isa, context.threads());
   return absl::OkStatus();
 }
 

@@ -4,6 +4,7 @@
 #include "engine/onnx/file.h"
 #include "engine/onnx/tensor_proto.h"
 #include "engine/tools/commands.h"
+#include "engine/tools/workload.h"
 
 namespace spotter::tools {
 namespace {
@@ -15,20 +16,23 @@ absl::StatusOr<HostTensor> ReadTensor(const std::filesystem::path& path) {
 
 }  // namespace
 
-absl::Status RunNetwork(const Network& network, cpu::Context& context, const RunOptions& options) {
+absl::Status RunNetwork(const DetectorOptions& model, const RunOptions& options,
+                        cpu::ThreadPool& pool) {
+  SPOTTER_ASSIGN_OR_RETURN(const auto network, LoadNetwork(model));
   std::vector<HostTensor> inputs;
   for (const std::filesystem::path& path : options.inputs) {
     absl::StatusOr<HostTensor> input = ReadTensor(path);
     SPOTTER_RETURN_IF_ERROR(Within(path.string(), input.status()));
     inputs.push_back(*std::move(input));
   }
-  SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> outputs, network.Run(inputs, context));
+  cpu::Context context(&pool);
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> outputs, network->Run(inputs, context));
 
   std::error_code error;
   std::filesystem::create_directories(options.output_dir, error);
   if (error)
     return absl::ErrnoToStatus(error.value(), "cannot create " + options.output_dir.string());
-  const Graph& graph = network.graph();
+  const Graph& graph = network->graph();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::filesystem::path path = options.output_dir / absl::StrCat("output_", i, ".pb");
     const std::string bytes = SerializeTensor(outputs[i], graph.values[graph.outputs[i]].name);

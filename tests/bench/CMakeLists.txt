@@ -1,2 +1,2 @@
-add_library(bench_kernels MODULE ceiling.cc kernels.cc)
-target_link_libraries(bench_kernels PRIVATE spotter::kernels nlohmann_json::nlohmann_json)
+add_library(bench_kernels MODULE kernels.cc)
+target_link_libraries(bench_kernels PRIVATE spotter::ceiling nlohmann_json::nlohmann_json)

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/tools/ceiling/ceiling.h"
 #include "kernels/cpu/convolution.h"
 #include "kernels/cpu/instance_norm.h"
 #include "kernels/cpu/letterbox.h"
@@ -82,5 +83,9 @@ extern "C" bool RunKernel(const Run* run, const void* input, void* output) {
 }
 
 extern "C" void DestroyKernel(Run* run) { delete run; }
+
+extern "C" int64_t MultiplyAtCeiling(const char* max_isa, bool bytes) {
+  return tools::MultiplyAtCeiling(cpu::BestIsaUpTo(max_isa).value_or(cpu::Isa::kBaseline), bytes);
+}
 
 }  // namespace spotter
