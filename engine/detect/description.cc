@@ -16,6 +16,7 @@ constexpr int64_t kVersion = 1;
 constexpr float kSmallest = 1e-6f;
 constexpr float kLargest = 1e6f;
 constexpr size_t kMaxListLength = 16;
+constexpr size_t kMaxModels = 256;
 
 // Where a description's paths begin. Absent for one inside a model.
 using Folder = std::optional<std::filesystem::path>;
@@ -243,6 +244,7 @@ absl::StatusOr<Config> ReadConfig(const std::filesystem::path& path) {
         "unknown key beside models; a setting belongs to one of the models");
   }
   SPOTTER_ASSIGN_OR_RETURN(const std::vector<Yaml> items, list->Items());
+  if (items.size() > kMaxModels) return list->Error("there are more than ", kMaxModels);
   for (const Yaml& item : items) {
     SPOTTER_ASSIGN_OR_RETURN(const std::vector<Yaml> entries, item.Entries());
     SPOTTER_ASSIGN_OR_RETURN(config.models.emplace_back(), ReadModel(entries, path.parent_path()));

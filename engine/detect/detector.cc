@@ -71,6 +71,9 @@ struct Detector::Model {
     SPOTTER_ASSIGN_OR_RETURN(auto network, LoadNetwork(description, options));
     SPOTTER_ASSIGN_OR_RETURN(const Runner runner, Runner::For(*network));
     SPOTTER_RETURN_IF_ERROR(FillFromMetadata(network->graph(), description));
+    // That spares the server's start one run of the network.
+    if (!description.file && options.model_bytes.empty())
+      description.FillFrom({.family = "spotter", .places = {{"family", "the built-in model"}}});
     SPOTTER_ASSIGN_OR_RETURN(Recognized kind, Recognize(runner, description));
     Preprocessing& input = kind.preprocessing;
     if (options.exact && input.fit != Fit::kUnpadded) input.trim_multiple = 0;

@@ -5,10 +5,10 @@
 namespace spotter {
 
 std::vector<Family> AllFamilies() {
-  return {SpotterFamily(),   YoloxFamily(),          Yolov5Family(),  Yolov8Family(),
-          Yolov10Family(),   NanodetFamily(),        PicodetFamily(), FcosFamily(),
-          UltrafaceFamily(), RetinafaceFamily(),     YunetFamily(),   ScrfdFamily(),
-          DetrFamily(),      DeformableDetrFamily(), RtdetrFamily()};
+  return {SpotterFamily(), YoloxFamily(),     Yolov5Family(),         Yolov8Family(),
+          Yolov10Family(), NanodetFamily(),   NanodetPlusFamily(),    PicodetFamily(),
+          FcosFamily(),    UltrafaceFamily(), RetinafaceFamily(),     YunetFamily(),
+          ScrfdFamily(),   DetrFamily(),      DeformableDetrFamily(), RtdetrFamily()};
 }
 
 Normalization WithChannelsSwapped(Normalization normalization) {

@@ -37,6 +37,7 @@ Family Yolov5Family();
 Family Yolov8Family();
 Family Yolov10Family();
 Family NanodetFamily();
+Family NanodetPlusFamily();
 Family PicodetFamily();
 Family FcosFamily();
 Family UltrafaceFamily();

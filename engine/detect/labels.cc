@@ -75,25 +75,28 @@ absl::StatusOr<Labels> ReadLines(absl::string_view text, const std::string& sour
     line = absl::StripAsciiWhitespace(line);
     if (line.empty()) continue;
     lines.push_back({std::ssize(lines), std::string(line), absl::StrCat(source, ":", number)});
-    if (const auto split = SplitOffId(lines.back())) numbered.push_back(*split);
+    const std::optional<IdAndLabel> split = SplitOffId(lines.back());
+    if (split) numbered.push_back(*split);
+    const std::string& label = (split ? *split : lines.back()).label;
+    if (label.starts_with('"') || label.starts_with('\'') || label.ends_with(',')) {
+      return Invalid(lines.back().place, ": ", Quoted(line),
+                     " is in quotes or ends in a comma; write labels bare, or as a .yaml list");
+    }
   }
   if (lines.empty()) return Invalid(source, ": the file has no labels");
 
-  // A label may begin with a number, as "50 km/h" does. Ids begin with 0, 1.
-  const auto counts_from = [&](int64_t first) {
-    const size_t checked = std::min<size_t>(lines.size(), 2);
-    return numbered.size() >= checked && numbered[0].id == first &&
-           numbered[checked - 1].id == first + static_cast<int64_t>(checked) - 1;
-  };
-  const bool all_numbered = numbered.size() == lines.size();
-  if (all_numbered && std::ranges::min(numbered, {}, &IdAndLabel::id).id == 0)
-    return ById(numbered);
-  if (all_numbered && counts_from(1)) {
-    return Invalid(lines[0].place,
-                   ": ids count from 0, but these lines count from 1; renumber them, or put an id "
-                   "in front if the number is part of the label");
-  }
-  if (counts_from(0)) {
+  // A label may begin with a number, as "50 km/h" does. Ids begin at 0 or 1, and count the lines.
+  const auto is_small = [&](const IdAndLabel& line) { return line.id <= std::ssize(lines); };
+  const bool has_ids =
+      2 * std::ranges::count_if(numbered, is_small) > std::ssize(lines) && numbered[0].id <= 1;
+  if (numbered.size() == lines.size()) {
+    if (std::ranges::min(numbered, {}, &IdAndLabel::id).id == 0) return ById(numbered);
+    if (has_ids) {
+      return Invalid(lines[0].place,
+                     ": ids count from 0, but these lines count from 1; renumber them, or put an "
+                     "id in front if the number is part of the label");
+    }
+  } else if (has_ids) {
     const auto bare =
         std::ranges::mismatch(lines, numbered, {}, &IdAndLabel::place, &IdAndLabel::place).in1;
     return Invalid(bare->place, ": ", Quoted(bare->label), " has no id, though other lines do");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 
 #include "engine/detect/family.h"
@@ -73,7 +74,7 @@ std::string JoinNames(const std::vector<Family>& families, absl::string_view sep
 
 absl::StatusOr<Family> FamilyNamed(const std::string& name, const std::string& place) {
   const std::vector<Family> families = AllFamilies();
-  const auto found = std::ranges::find(families, name, &Family::name);
+  const auto found = std::ranges::find(families, absl::AsciiStrToLower(name), &Family::name);
   if (found != families.end()) return *found;
   return Invalid(place, ": unknown family ", Quoted(name), "; there are ",
                  JoinNames(families, ", "));
@@ -97,8 +98,10 @@ absl::StatusOr<Family> Identify(Probe& probe) {
       probe.AtSizeOr(probe.At(probe.SizeOr(kSmall)).ok() ? kSmall : Extent{640, 640}));
   std::vector<Family> fitting;
   std::vector<std::string> objections;
+  absl::Status damage;
   for (const Family& family : AllFamilies()) {
     const absl::Status status = MatchSoundly(family, model).status();
+    if (absl::IsDataLoss(status)) damage = status;
     if (status.ok()) fitting.push_back(family);
     if (!status.ok() && !absl::IsNotFound(status)) objections.push_back(Objection(family, status));
   }
@@ -107,6 +110,7 @@ absl::StatusOr<Family> Identify(Probe& probe) {
     return Invalid("the model fits the families ", JoinNames(fitting, " and "),
                    "; choose one with --family");
   }
+  SPOTTER_RETURN_IF_ERROR(damage);
   if (!objections.empty()) {
     return Unsupported("the model fits no family (--family): ",
                        absl::StrJoin(objections, "; and "));
@@ -126,7 +130,7 @@ absl::Status CheckSettingsApply(const Description& description, const Family& fa
 
 absl::StatusOr<Head> MatchHead(const Family& family, const Signature& model) {
   absl::StatusOr<Head> head = MatchSoundly(family, model);
-  if (head.ok()) return head;
+  if (head.ok() || absl::IsDataLoss(head.status())) return head;
   if (!absl::IsNotFound(head.status())) return Invalid(Objection(family, head.status()));
   return Invalid("the model is not ", family.name, ": its outputs are ", model.ListOutputs(),
                  ", but should be ", head.status().message());

@@ -40,13 +40,18 @@ std::vector<float> QuantizationSteps(const Graph& graph) {
   return steps;
 }
 
+absl::Status Broken(absl::string_view cause) {
+  return absl::DataLossError(absl::StrCat("the model cannot work: ", cause));
+}
+
 bool IsNumber(float value) { return !std::isnan(value); }
 
 absl::Status CheckProbabilities(const Signature& model, const Field& scores, float step) {
   if (step > kCoarsestScoreStep) {
-    return Invalid(absl::StrFormat("its scores are quantized in steps of %.3g", step),
-                   ", so it cannot work. They share a scale with the boxes: quantize it again "
-                   "with its last layers left in float, as spotter-model quantize does");
+    return Broken(absl::StrFormat(
+        "its scores are quantized in steps of %.3g, as when they share a scale with the boxes; "
+        "quantize it again with its last layers left in float, as spotter-model quantize does",
+        step));
   }
   if (AllOf(model.TableOf(scores), IsFraction)) return absl::OkStatus();
   return Invalid(
@@ -64,7 +69,7 @@ absl::Status CheckSound(const Signature& model, const Head& head) {
     const Field objectness = scores.objectness.value_or(scores.classes);
     for (const Field& field : {scores.classes, objectness, branch.boxes}) {
       if (!AllOf(model.TableOf(field), IsNumber))
-        return Invalid("it gives NaN, so it cannot work; its weights are damaged");
+        return Broken("it gives NaN, so its weights are damaged");
     }
     if (scores.form != Scores::Form::kProbabilities) {
       can_score = true;
@@ -79,7 +84,7 @@ absl::Status CheckSound(const Signature& model, const Head& head) {
                                       AllOf(model.TableOf(objectness), is_zero));
   }
   if (can_score) return absl::OkStatus();
-  return Invalid("each of its scores is exactly 0, so it cannot work; its weights are damaged");
+  return Broken("each of its scores is exactly 0, so its weights are damaged");
 }
 
 }  // namespace spotter

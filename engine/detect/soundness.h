@@ -5,7 +5,8 @@
 
 namespace spotter {
 
-// Fails for a model that would see nothing, or nonsense, and never say why.
+// Fails for a model that would see nothing, or nonsense, and never say why. The code is DataLoss if
+// the model is broken, and not merely read the wrong way.
 absl::Status CheckSound(const Signature& model, const Head& head);
 
 }  // namespace spotter

@@ -19,8 +19,9 @@ constexpr size_t kMaxFileBytes = 1 << 20;
 std::string Printable(absl::string_view text) {
   using nlohmann::json;
   std::string spoiled(text);
-  for (char& byte : spoiled) {
-    if (absl::ascii_iscntrl(byte)) byte = '\xff';
+  for (size_t i = 0; i < spoiled.size(); ++i) {
+    const bool is_wide_control = spoiled[i] == '\xc2' && (spoiled[i + 1] & 0xe0) == 0x80;
+    if (is_wide_control || absl::ascii_iscntrl(spoiled[i])) spoiled[i] = '\xff';
   }
   return json::parse(json(spoiled).dump(-1, ' ', false, json::error_handler_t::replace));
 }

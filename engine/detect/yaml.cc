@@ -1,5 +1,6 @@
 #include "engine/detect/yaml.h"
 
+#include <algorithm>
 #include <set>
 
 #include <absl/strings/numbers.h>
@@ -16,11 +17,16 @@ int LineOf(const YAML::Mark& mark) { return mark.is_null() ? 1 : mark.line + 1; 
 
 absl::StatusOr<Yaml> Yaml::Parse(const std::string& text, const std::string& source) {
   try {
-    // LoadAll would never return from a stray comma.
     const YAML::Node document = YAML::Load(text);
+    // Load passes over any further document, and LoadAll never returns from a stray comma.
+    if (const size_t next = text.find("\n---", document.Mark().pos); next != text.npos) {
+      return Invalid(source, ":", std::count(text.begin(), text.begin() + next, '\n') + 2,
+                     ": a second YAML document begins here, but there must be only one");
+    }
     return Yaml(document, source, LineOf(document.Mark()), "");
   } catch (const YAML::Exception& error) {
-    return Invalid(source, ":", LineOf(error.mark), ": this is not YAML: ", Printable(error.msg));
+    return Invalid(source, ":", LineOf(error.mark), ": this is not YAML: ", Printable(error.msg),
+                   text.find('\t') != text.npos ? "; indent with spaces, not tabs" : "");
   }
 }
 

@@ -14,11 +14,10 @@ import onnxruntime
 import torch
 import transformers
 import ultralytics
-from exports import EXPORTS, SIDE
+from exports import EXPORTS, PHOTO, SIDE
 from onnx import numpy_helper
 from programs import BIN, serve
 
-PHOTO = Path(__file__).parents[2] / "docs/images/astronaut.jpg"
 # Of an output's values, in proportion to the largest in their row or column.
 TOLERANCE = 1e-3
 # ONNX Runtime rounds to half precision between layers, and Spotter does not.
@@ -95,9 +94,7 @@ def boxes_of_transformers(model: Path, family: str, picture: Array, size: dict[s
     logits, boxes = map(torch.from_numpy, session.run(None, feed))
     outputs = argparse.Namespace(logits=logits, pred_boxes=boxes)
     found = processor.post_process_object_detection(outputs, 0, [picture.shape[:2]])[0]
-    height, width = picture.shape[:2]
-    corners = found["boxes"].numpy().clip(0, [width, height, width, height])
-    return np.column_stack([corners, found["scores"], found["labels"]])
+    return np.column_stack([found["boxes"], found["scores"], found["labels"]])
 
 
 def check_boxes(model: Path, family: str, tolerance: float, folder: Path) -> None:
@@ -130,7 +127,8 @@ def check_boxes(model: Path, family: str, tolerance: float, folder: Path) -> Non
         expected = boxes_of_transformers(model, family, picture, {"height": height, "width": width})
     if len(got) == 0 or got.shape[1] != expected.shape[1]:
         raise MismatchError(f"it gives {got.shape} values, and its publisher {expected.shape}")
-    # Ultralytics clips key points too.
+    # Only some publishers clip boxes, and Ultralytics clips key points too.
+    expected[:, :4] = expected[:, :4].clip(0, [width, height] * 2)
     got[:, 6:] = got[:, 6:].clip(0, [width, height] * ((got.shape[1] - 6) // 2))
     allowed = np.full(got.shape[1], tolerance * width)
     allowed[4:6] = tolerance * expected[:, 4].max(), 0

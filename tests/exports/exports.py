@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import torch
 import transformers
 import ultralytics
 
 SIDE = 320
+PHOTO = Path(__file__).parents[2] / "docs/images/astronaut.jpg"
 
 
 @dataclass(frozen=True)
@@ -24,17 +26,26 @@ class Export:
 def enliven(network: Any) -> None:
     """Makes an untrained network's outputs depend on its input, so that a fault shows in them.
 
-    As initialized, the signal dies out within a few layers and only the last biases are left.
+    As initialized, the signal dies out within a few layers and only the last biases are left. So
+    each normalization takes its statistics from a photo.
     """
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
+            # Where activations bend only a little, rounding errors do not grow from layer to layer.
             torch.nn.init.constant_(layer.weight, 0.5)
+            torch.nn.init.constant_(layer.bias, 1)
             layer.train()
         else:
             layer.training = False
+        # Scores would begin too near 0 to be told apart.
+        if isinstance(layer, torch.nn.Conv2d) and layer.bias is not None:
+            layer.bias.data.clamp_(min=-2)
     with torch.no_grad():
-        network(torch.rand(2, 3, SIDE, SIDE))
+        photo = torch.from_numpy(cv2.resize(cv2.imread(str(PHOTO)), (SIDE, SIDE))).permute(2, 0, 1)
+        padded = photo.flip(0)
+        padded[:, : SIDE // 10] = padded[:, -SIDE // 10 :] = 114
+        network(torch.stack([photo.flip(0), padded]) / 255)
     network.eval()
 
 
@@ -112,7 +123,7 @@ EXPORTS = {
     "yolov10n": yolo("yolov10n", "yolov10", nms=False),
     "yolo26n": yolo("yolo26n", "yolov10", nms=False),
     "yolo26n_dense": yolo("yolo26n", "yolov8"),
-    "yolo11n_nms": yolo("yolo11n", "yolov10", nms=True),
+    "yolo11n_nms": yolo("yolo11n", "yolov10", nms=True, conf=1e-4),
     "yolo11n_dynamic": yolo("yolo11n", "yolov8", dynamic=True),
     "yolo12n": yolo("yolo12n", "yolov8"),
     "rtdetr_l": yolo("rtdetr-l", "rtdetr"),
@@ -124,7 +135,7 @@ EXPORTS = {
     "yolo11n_half": yolo("yolo11n", "yolov8", quantize=16),
     "yolo11n_unsimplified": yolo("yolo11n", "yolov8", dynamic=True, simplify=False),
     "yolo26n_dynamic": yolo("yolo26n", "yolov10", nms=False, dynamic=True),
-    "yolov8n_nms_dynamic": yolo("yolov8n", "yolov10", nms=True, dynamic=True),
+    "yolov8n_nms_dynamic": yolo("yolov8n", "yolov10", nms=True, conf=1e-4, dynamic=True),
     "yolov8n_pose": yolo("yolov8n-pose", "yolov8"),
     "yolov8n_seg": yolo("yolov8n-seg", "yolov8"),
     "yolo26n_pose": yolo("yolo26n-pose", "yolov10", nms=False),

@@ -81,7 +81,9 @@ TEST(Description, NamesTheLineOfAMistake) {
            {"strides: [8, 0]", ":1: strides: expected a whole number"},
            {"later: 1\nversion: 2", ":2: version: this release of Spotter reads only version 1"},
            {"fit: corner\nlabels: [a, b", "this is not YAML"},
-           {",", ":1: "},
+           {",", "fake.yaml"},
+           {"#\n---\nfit: corner\n---\nfit: centred", ":4: a second YAML document"},
+           {"thresholds:\n\tmin_score: 1", "indent with spaces"},
            {"# nothing", ":1: expected one or more lines"},
            {"models:\n  - name: a", ":2: models: this model has no file"},
            {"fit: corner\nmodels:\n  - file: a", ":1: fit: unknown key beside models"}}) {
@@ -95,7 +97,8 @@ TEST(Description, WinsOverTheOneInTheModelWhichWinsOverUltralyticsNames) {
   EXPECT_THAT(Must(model.Load())->info().labels, ElementsAre("a", "b"));
   model.metadata["spotter"] = "version: 1\nlabels: [c, d]\nfit: stretched";
   EXPECT_THAT(Must(model.Load())->info().labels, ElementsAre("c", "d"));
-  const ModelInfo info = Must(model.Load("\ufefflabels: {1: é}\r\nname: parts\r\n"))->info();
+  const ModelInfo info =
+      Must(model.Load("\ufeff# parts\r\n---\r\nlabels: {1: é}\r\nname: parts\r\n"))->info();
   EXPECT_THAT(info.labels, ElementsAre("class_0", "é"));
   EXPECT_THAT(info.preprocessing, HasSubstr("stretched"));
   EXPECT_EQ(info.name, "parts");
@@ -205,6 +208,9 @@ TEST(LabelFile, NamesTheLineThatItCannotRead) {
   EXPECT_TRUE(Refused(LabelsIn("1 star\n2 stars"), "labels.txt:1: ids count from 0"));
   EXPECT_TRUE(Refused(LabelsIn("0 a\n1 b\nc"), "labels.txt:3: \"c\" has no id"));
   EXPECT_TRUE(Refused(LabelsIn("0 a\n1 b\n1 c"), "labels.txt:3: id 1 is given twice"));
+  EXPECT_TRUE(Refused(LabelsIn("O a\n1 b\n2 c"), "labels.txt:1: \"O a\" has no id"));
+  EXPECT_TRUE(Refused(LabelsIn("0,a\n1,\"b, c\""), "write labels bare"));
+  EXPECT_TRUE(Refused(LabelsIn("a\n\u009b2J"), "labels.txt:2: "));
   EXPECT_TRUE(Refused(LabelsIn("\n\n"), "has no labels"));
   EXPECT_TRUE(Refused(LabelsIn(std::string(2 << 20, 'a')), "over the limit"));
 }

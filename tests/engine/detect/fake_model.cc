@@ -33,6 +33,7 @@ class GraphWriter {
   void AddOutput(const FakeOutput& output) {
     std::string value = Constant(output.shape, output.values);
     if (!output.tail.empty()) value = Add("Mul", {value, OneThrough(output.tail)});
+    if (output.only_if_darker != 0) value = FirstRowIfDarker(value, output.only_if_darker);
     if (output.quantization_step != 0) {
       const std::string scale = Constant({}, {output.quantization_step});
       value = Add("DequantizeLinear", {Add("QuantizeLinear", {value, scale}), scale});
@@ -66,31 +67,47 @@ class GraphWriter {
     return node.output(0);
   }
 
+  void SetOnLast(const char* name, int value) {
+    onnx::AttributeProto& attribute = *last().add_attribute();
+    attribute.set_name(name);
+    attribute.set_type(onnx::AttributeProto::INT);
+    attribute.set_i(value);
+  }
+
   std::string Cast(const std::string& value, int type) {
     std::string result = Add("Cast", {value});
-    onnx::AttributeProto& to = *last().add_attribute();
-    to.set_name("to");
-    to.set_type(onnx::AttributeProto::INT);
-    to.set_i(type);
+    SetOnLast("to", type);
     return result;
+  }
+
+  std::string Integer(float value) { return Cast(Constant({1}, {value}), TensorProto::INT64); }
+
+  std::string Brightest() {
+    return Add("ReduceMax", {Cast(graph_.input(0).name(), TensorProto::FLOAT)});
   }
 
   // A 1 that comes from the picture, so that the nodes are not folded away.
   std::string OneThrough(const std::string& op) {
-    const std::string highest =
-        Add("ReduceMax", {Cast(graph_.input(0).name(), TensorProto::FLOAT)});
-    const std::string zero = Add("Sub", {highest, highest});
-    const std::string one =
-        Add(op == "Exp" ? "Exp" : "Add",
-            op == "Exp" ? std::vector{zero} : std::vector{zero, Constant({}, {1})});
-    std::string value = one;
-    if (op == "TopK") {
-      value = Add(op, {one, Cast(Constant({1}, {1}), TensorProto::INT64)});
-      last().add_output(NewName());
+    const std::string zero = Add("Sub", {Brightest(), Brightest()});
+    std::string one = op == "Exp" ? Add(op, {zero}) : Add("Add", {zero, Constant({}, {1})});
+    if (op == "TopK" || op == "Mod") {
+      const std::string rank = NewName();
+      one = Add("TopK", {one, Integer(1)});
+      last().add_output(rank);
+      if (op == "Mod")
+        one = Add("Add", {one, Cast(Add(op, {rank, Integer(3)}), TensorProto::FLOAT)});
     }
-    if (op == "MatMul") value = Add(op, {one, one});
-    if (op == "GridSample") value = Add(op, {one, Constant({1, 1, 1, 2}, {0, 0})});
-    return Add("Squeeze", {value});
+    if (op == "MatMul") one = Add(op, {one, one});
+    if (op == "GridSample") one = Add(op, {one, Constant({1, 1, 1, 2}, {0, 0})});
+    return Add("Squeeze", {one});
+  }
+
+  std::string FirstRowIfDarker(const std::string& rows, float level) {
+    const std::string is_dark = Add("Less", {Brightest(), Constant({}, {level})});
+    const std::string indices = Add("NonZero", {Add("Reshape", {is_dark, Integer(1)})});
+    std::string chosen = Add("Gather", {rows, Add("Squeeze", {indices, Integer(0)})});
+    SetOnLast("axis", 1);
+    return chosen;
   }
 
   onnx::GraphProto& graph_;

@@ -25,7 +25,7 @@ struct FakeOutput {
   // Along the second axis.
   FakeOutput& Column(int64_t column, const std::vector<float>& column_values);
   // Ends the output in arithmetic that leaves its values as they are. That includes `op`, which is
-  // Mul, Exp, TopK, MatMul or GridSample.
+  // Mul, Exp, TopK, Mod (of a TopK's ranks by 3), MatMul or GridSample.
   FakeOutput& Through(std::string op);
 
   std::string name;
@@ -33,6 +33,7 @@ struct FakeOutput {
   std::vector<float> values;
   std::string tail;
   float quantization_step = 0;
+  float only_if_darker = 0;  // The output has one row if the whole canvas is, and else none.
   bool integers = false;
 };
 

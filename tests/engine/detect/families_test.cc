@@ -175,8 +175,17 @@ TEST(Yolov10Family, KeepsTheBoxesThatItsGraphSelected) {
                       "gave class 1, but has only 1 labels"));
 }
 
-TEST(Yolov10Family, MayFindNothing) {
-  EXPECT_THAT(FoundAs("yolov10", {{{"y", {1, 0, 6}}}, Ultralytics()}), Are({}));
+TEST(Yolov10Family, CountsTheClassesThatItsGraphRanks) {
+  const FakeModel model = {{FakeOutput("y", {1, 5, 6}).Through("Mod")}};
+  EXPECT_THAT(Must(model.Load())->info().labels, ElementsAre("class_0", "class_1", "class_2"));
+  EXPECT_TRUE(Refused(model.Load("labels: [a, b]"), "the model has 3 classes"));
+}
+
+TEST(Yolov10Family, MayHaveAsManyRowsAsItFinds) {
+  FakeOutput output = FakeOutput("y", {1, 1, 6}).Row(0, {24, 12, 56, 28, 0.9f, 1});
+  output.only_if_darker = 110.0f / 255;
+  EXPECT_THAT(FoundAs("yolov10", {{output}, Ultralytics()}), IsTheBox(0.9f, 1));
+  EXPECT_THAT(FoundAs("yolov10", {{output}, Ultralytics()}, "", 120), Are({})) << "it is padded";
 }
 
 TEST(Yolov10Family, ReadsNamedOutputsOnlyWhenItIsNamed) {
@@ -260,6 +269,13 @@ TEST(NanodetFamily, TakesTheMeanOfEachSidesBins) {
   bins[9] = bins[24] = std::log(3.0f);
   EXPECT_THAT(FoundAs("nanodet", Levels({8, 16, 32}, {{0.1f, 0.7f}, bins})), IsTheBox(0.7f, 1));
   EXPECT_THAT(FoundAs("picodet", Levels({8, 16, 32, 64}, {bins, {0.1f, 0.7f}})), IsTheBox(0.7f, 1));
+  const auto joined = [&](int64_t cells) {
+    std::vector<float> row = bins;
+    row.insert(row.begin(), {0.1f, 0.7f});
+    return FakeModel{{FakeOutput("y", {1, cells, 34}).Row(kChosenCell, row)}};
+  };
+  EXPECT_THAT(FoundAs("nanodet", joined(kCells)), IsTheBox(0.7f, 1));
+  EXPECT_THAT(FoundAs("nanodet_plus", joined(kCells + 1)), Are({32, 8, 96, 40, 0.7f, 1}));
   std::vector<float> as_many_classes(32);
   as_many_classes[5] = 0.7f;
   EXPECT_THAT(FoundAs("nanodet", Levels({8, 16, 32}, {bins, as_many_classes})), IsTheBox(0.7f, 5));
@@ -268,7 +284,7 @@ TEST(NanodetFamily, TakesTheMeanOfEachSidesBins) {
 TEST(FcosFamily, ScoresByTheGeometricMeanWithCentredness) {
   const FakeModel model = Levels({8, 16, 32}, {{0.1f, 0.9f}, {1, 0.75f, 1, 0.25f}, {0.4f}});
   EXPECT_TRUE(Refused(model.Load(), "the family must be named"));
-  EXPECT_THAT(FoundAs("fcos", model, "family: fcos"), IsTheBox(0.6f, 1));
+  EXPECT_THAT(FoundAs("fcos", model, "family: FCOS"), IsTheBox(0.6f, 1));
 
   const FakeModel maps = {{FakeOutput("c4", {1, 2, 4, 4}, -9).Column(6, {0, Logit(0.9f)}),
                            FakeOutput("b4", {1, 4, 4, 4}, 30).Column(6, {8, 4, 24, 12}),
