@@ -1,6 +1,7 @@
 #include "engine/quantize/agreement.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/detect/nms.h"
 
@@ -8,6 +9,19 @@ namespace spotter::quantize {
 namespace {
 
 constexpr Thresholds kObjects;
+
+// 1, less the mean distance between their landmarks in units of the box's size.
+float LandmarkLikeness(const Detection& object, const Detection& other) {
+  const size_t count = std::min(object.landmarks.size(), other.landmarks.size());
+  if (count == 0) return 1;
+  float distance = 0;
+  for (size_t i = 0; i < count; ++i) {
+    distance += std::hypot(object.landmarks[i].x - other.landmarks[i].x,
+                           object.landmarks[i].y - other.landmarks[i].y);
+  }
+  const Box& box = object.box;
+  return 1 - distance / count / std::max(box.x_max - box.x_min, box.y_max - box.y_min);
+}
 
 }  // namespace
 
@@ -26,7 +40,8 @@ float Sighting::Likeness(const Detection& object) const {
   for (const Detection& other : candidates_) {
     if (other.class_id != object.class_id) continue;
     const auto [weaker, stronger] = std::minmax(other.score, object.score);
-    best = std::max(best, IntersectionOverUnion(other.box, object.box) * weaker / stronger);
+    best = std::max(best, IntersectionOverUnion(other.box, object.box) * weaker / stronger *
+                              LandmarkLikeness(object, other));
   }
   return best;
 }

@@ -18,8 +18,8 @@ class Sighting {
   const std::vector<Detection>& objects() const { return objects_; }
 
   // From 0 to 1, for the box of that class that is most like `object`: their overlap, times the
-  // ratio of their scores. Boxes that NMS drops count too, since which of two near twins survives
-  // is chance.
+  // ratio of their scores, and less if their landmarks differ. Boxes that NMS drops count too,
+  // since which of two near twins survives is chance.
   float Likeness(const Detection& object) const;
 
  private:

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <iterator>
 #include <random>
 
 #include "engine/image/codec.h"
@@ -34,6 +33,11 @@ absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder) {
   std::ranges::sort(files);
   std::shuffle(files.begin(), files.end(), std::minstd_rand());
   return files;
+}
+
+absl::StatusOr<std::vector<HostTensor>> BlankInputs(const Detector& detector) {
+  const uint8_t black = 0;
+  return detector.InputsFor(RawPicture{PixelFormat::kGray, 1, 1, {&black, 1}});
 }
 
 absl::StatusOr<PictureFile> PictureFile::Read(const fs::path& path) {

@@ -6,13 +6,16 @@
 
 #include <absl/status/statusor.h>
 
-#include "engine/image/picture.h"
+#include "engine/detect/detector.h"
 
 namespace spotter::quantize {
 
 // The files in a folder and below it, but not hidden ones. They come shuffled, always the same way,
 // so that the first few stand for all even if the names are sorted by class or by time.
 absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesystem::path& folder);
+
+// What the network is given for a black picture, which has the shapes of any other.
+absl::StatusOr<std::vector<HostTensor>> BlankInputs(const Detector& detector);
 
 class PictureFile {
  public:

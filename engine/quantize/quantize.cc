@@ -53,9 +53,7 @@ absl::Status CheckEnoughWork(const FloatModel& model) {
 absl::StatusOr<Quantized> Quantize(const DetectorOptions& model, const Options& options,
                                    cpu::ThreadPool* pool) {
   SPOTTER_ASSIGN_OR_RETURN(auto original, Detector::Load(model));
-  const uint8_t black = 0;
-  SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> blank,
-                           original->InputsFor(RawPicture{PixelFormat::kGray, 1, 1, {&black, 1}}));
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> blank, BlankInputs(*original));
   const absl::StatusOr<FloatModel> source = ReadFloatModel(model.model, blank, model.isa);
   SPOTTER_RETURN_IF_ERROR(Within(model.model.string(), source.status()));
   SPOTTER_RETURN_IF_ERROR(CheckEnoughWork(*source));

@@ -2,28 +2,30 @@
 
 #include <algorithm>
 
+#include "engine/quantize/pictures.h"
+
 namespace spotter::tools {
 namespace {
 
-constexpr Extent kUsualSize = {640, 640};
+constexpr int64_t kUsualSide = 640;
 constexpr int64_t kColours = 3;
 
 bool IsOpen(const Shape& shape) { return std::ranges::count(shape, kFreeExtent) > 0; }
 
-Extent ServedSize(const DetectorOptions& model) {
+// Empty if the server would refuse the model.
+std::vector<HostTensor> ServedInputs(const DetectorOptions& model) {
   const auto detector = Detector::Load(model);
-  if (!detector.ok()) return kUsualSize;
-  return {(*detector)->info().input_height, (*detector)->info().input_width};
+  if (!detector.ok()) return {};
+  return quantize::BlankInputs(**detector).value_or(std::vector<HostTensor>());
 }
 
-Shape FullShape(Shape shape, const DetectorOptions& model) {
+Shape UsualShape(Shape shape) {
   if (!shape.empty() && shape[0] == kFreeExtent) shape[0] = 1;
-  if (shape.size() != 4 || !IsOpen(shape)) return shape;
-  const Extent size = ServedSize(model);
-  const Shape full = shape[3] == kColours ? Shape{1, size.height, size.width, kColours}
-                                          : Shape{1, kColours, size.height, size.width};
+  if (shape.size() != 4) return shape;
+  const Shape usual = shape[3] == kColours ? Shape{1, kUsualSide, kUsualSide, kColours}
+                                           : Shape{1, kColours, kUsualSide, kUsualSide};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == kFreeExtent) shape[axis] = full[axis];
+    if (shape[axis] == kFreeExtent) shape[axis] = usual[axis];
   }
   return shape;
 }
@@ -39,9 +41,15 @@ absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const DetectorOptions& mode
 absl::StatusOr<std::vector<TensorDesc>> FullInputs(const Network& network,
                                                    const DetectorOptions& model,
                                                    const Shape& given) {
+  const std::vector<GraphInput>& declared = network.graph().inputs;
+  std::vector<HostTensor> served;
+  if (given.empty() && std::ranges::any_of(declared, IsOpen, &GraphInput::shape)) {
+    served = ServedInputs(model);
+  }
   std::vector<TensorDesc> inputs;
-  for (const GraphInput& input : network.graph().inputs) {
-    const Shape shape = inputs.empty() && !given.empty() ? given : FullShape(input.shape, model);
+  for (const GraphInput& input : declared) {
+    Shape shape = served.empty() ? UsualShape(input.shape) : served[inputs.size()].shape();
+    if (inputs.empty() && !given.empty()) shape = given;
     if (IsOpen(shape)) {
       return Invalid("input ", Quoted(network.graph().values[input.value].name),
                      " has an open size; bench takes the first input's from --input-shape");

@@ -11,9 +11,9 @@ namespace spotter::tools {
 // Errors name the file.
 absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const DetectorOptions& model);
 
-// What the model is measured at. `given`, unless empty, is the first input's shape. Otherwise an
-// open batch is 1, and the open sides of a picture are the server's for this model, or 640 if it
-// would refuse the model.
+// What the model is measured at. `given`, unless empty, is the first input's shape. Otherwise open
+// sizes are the server's for this model. If it would refuse the model, a batch is 1 and a picture
+// 640x640.
 absl::StatusOr<std::vector<TensorDesc>> FullInputs(const Network& network,
                                                    const DetectorOptions& model,
                                                    const Shape& given = {});

@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 from programs import BIN, serve
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -68,6 +70,14 @@ def quantize(file: Path, flags: list[str], photos: Path, output: Path) -> float:
     return float(json.loads(report.stdout)["int8_share"])
 
 
+def run_on_onnx_runtime(file: Path) -> None:
+    session = onnxruntime.InferenceSession(file)
+    (picture,) = session.get_inputs()
+    free = (1, 3, 320, 320)
+    shape = [size if isinstance(size, int) else free[i] for i, size in enumerate(picture.shape)]
+    session.run(None, {picture.name: np.zeros(shape, "f2" if "16" in picture.type else "f4")})
+
+
 def measure(data: Path, model: str, photos: Path | None) -> bool:
     """Prints the model's row, and returns whether it loses no more than it may."""
     family, peer = MODELS.get(model, (None, None))
@@ -83,6 +93,7 @@ def measure(data: Path, model: str, photos: Path | None) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / "int8.onnx"
             share = quantize(file, flags, photos, output)
+            run_on_onnx_runtime(output)
             score = average_precision(data / "coco", ["--model", str(output), *flags])
         int8 = f"{score:.1f} ({share:.0%})"
         good &= score >= default - MAX_LOSS

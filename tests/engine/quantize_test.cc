@@ -242,6 +242,8 @@ TEST(Agreement, FallsForLostMovedAndInventedObjects) {
   EXPECT_FLOAT_EQ(AgreementOf({cat}, {{{0, 0, 10, 9}, 0.8f, 0}}).value(), 0.9f);
   EXPECT_FLOAT_EQ(AgreementOf({cat}, {{cat.box, 0.2f, 0}}).value(), 0.25f);
   EXPECT_FLOAT_EQ(AgreementOf({cat}, {}).value(), 0);
+  const Detection face = {cat.box, 0.8f, 0, {{2, 2}, {8, 2}}};
+  EXPECT_FLOAT_EQ(AgreementOf({face}, {{cat.box, 0.8f, 0, {{2, 2}, {5, 6}}}}).value(), 0.75f);
 }
 
 // Each layer takes its own share off the agreement.
