@@ -13,6 +13,11 @@ absl::Status CheckExtent(absl::string_view name, Extent extent, int64_t channels
                      {DataType::kU8});
 }
 
+absl::Status CheckRange(absl::string_view name, int64_t value, int64_t least, int64_t most) {
+  if (value >= least && value <= most) return absl::OkStatus();
+  return Invalid(name, " is ", value, ", but must be from ", least, " to ", most);
+}
+
 absl::Status CheckSource(const PixelLayout& source) {
   const auto [first, last] = std::ranges::minmax(source.rgb);
   if (first < 0 || last >= source.pixel_stride) {
@@ -20,15 +25,31 @@ absl::Status CheckSource(const PixelLayout& source) {
                    source.pixel_stride);
   }
   SPOTTER_RETURN_IF_ERROR(CheckExtent("size", source.size, source.pixel_stride));
-  if (source.reduction < 1 || source.reduction > 8) {
-    return Invalid("reduction is ", source.reduction, ", but must be from 1 to 8");
+  SPOTTER_RETURN_IF_ERROR(CheckRange("reduction", source.reduction, 1, 8));
+  return CheckRange("row_stride", source.row_stride, source.stored().width * source.pixel_stride,
+                    kMaxElements);
+}
+
+absl::Status CheckPlane(const SamplePlane& plane, Extent size) {
+  // A JPEG's colour, at a quarter of the brightness's resolution, and decoded at an eighth.
+  constexpr int64_t kMaxReduction = 32;
+  if (plane.offset < 0) return Invalid("offset is ", plane.offset, ", but must not be negative");
+  SPOTTER_RETURN_IF_ERROR(CheckRange("sample_stride", plane.sample_stride, 1, 4));
+  for (const int64_t reduction : {plane.reduction.height, plane.reduction.width}) {
+    SPOTTER_RETURN_IF_ERROR(CheckRange("reduction", reduction, 1, kMaxReduction));
   }
-  const int64_t row = source.stored().width * source.pixel_stride;
-  if (source.row_stride < row || source.row_stride > kMaxElements) {
-    return Invalid("row_stride is ", source.row_stride, ", but must be from ", row, " to ",
-                   kMaxElements);
+  return CheckRange("row_stride", plane.row_stride,
+                    (plane.stored(size).width - 1) * plane.sample_stride + 1, kMaxElements);
+}
+
+absl::Status CheckSource(const YuvLayout& source) {
+  constexpr absl::string_view kNames[] = {"Y", "U", "V"};
+  SPOTTER_RETURN_IF_ERROR(CheckExtent("size", source.size, 1));
+  for (int c = 0; c < 3; ++c) {
+    SPOTTER_RETURN_IF_ERROR(Within(kNames[c], CheckPlane(source.planes[c], source.size)));
   }
-  return absl::OkStatus();
+  return CheckRange("encoding", static_cast<int>(source.encoding), 0,
+                    static_cast<int>(YuvEncoding::kBt709Full));
 }
 
 absl::Status CheckPlacement(const Placement& placement) {
@@ -46,7 +67,8 @@ absl::Status CheckPlacement(const Placement& placement) {
 }  // namespace
 
 absl::Status Validate(const LetterboxDesc& desc) {
-  SPOTTER_RETURN_IF_ERROR(Within("source", CheckSource(desc.source)));
+  SPOTTER_RETURN_IF_ERROR(Within(
+      "source", std::visit([](const auto& layout) { return CheckSource(layout); }, desc.source)));
   SPOTTER_RETURN_IF_ERROR(Within("placement", CheckPlacement(desc.placement)));
   const auto& [bgr, mean, scale, pad] = desc.normalization;
   for (int c = 0; c < 3; ++c) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <variant>
 
 #include "kernels/tensor.h"
 
@@ -13,6 +14,12 @@ struct Normalization {
   std::array<float, 3> mean = {0, 0, 0};
   std::array<float, 3> scale = {1, 1, 1};
   float pad = 114;
+
+  // Puts what belongs to red, green and blue in the output's order.
+  template <typename T>
+  std::array<T, 3> Order(const std::array<T, 3>& rgb) const {
+    return bgr ? std::array{rgb[2], rgb[1], rgb[0]} : rgb;
+  }
 
   bool operator==(const Normalization&) const = default;
 };
@@ -56,19 +63,46 @@ struct PixelLayout {
   bool operator==(const PixelLayout&) const = default;
 };
 
+// Limited range puts black at 16 and white at 235, as video does. JPEG is BT.601 in full range.
+enum class YuvEncoding { kBt601Limited, kBt601Full, kBt709Limited, kBt709Full };
+
+// Where the samples of one of Y, U and V are. Planes may be interleaved.
+struct SamplePlane {
+  int64_t offset = 0;  // In bytes, as the strides are.
+  int64_t row_stride = 0;
+  int64_t sample_stride = 1;
+  // Each sample lies at the centre of a block of this many pixels, which may hang over the edge.
+  Extent reduction;
+
+  Extent stored(Extent size) const {
+    return {CeilDiv(size.height, reduction.height), CeilDiv(size.width, reduction.width)};
+  }
+
+  bool operator==(const SamplePlane&) const = default;
+};
+
+struct YuvLayout {
+  Extent size;
+  std::array<SamplePlane, 3> planes;  // Y, U (Cb) and V (Cr).
+  YuvEncoding encoding = YuvEncoding::kBt601Limited;
+
+  bool operator==(const YuvLayout&) const = default;
+};
+
+using SourceLayout = std::variant<PixelLayout, YuvLayout>;
+
+inline Extent ExtentOf(const SourceLayout& source) {
+  return std::visit([](const auto& layout) { return layout.size; }, source);
+}
+
 // From pixels to a network's input: a linear Resize to whole grey levels, turned upright, padded
-// and normalized. The canvas is F32, dense NHWC, with 3 channels.
+// and normalized. YUV is resized plane by plane, and only then turned into whole levels of RGB.
+// The canvas is F32, dense NHWC, with 3 channels.
 struct LetterboxDesc {
-  PixelLayout source;
+  SourceLayout source;
   Orientation orientation;
   Placement placement;
   Normalization normalization;
-
-  // The offset in a source pixel of each of the canvas's channels.
-  std::array<int32_t, 3> channels() const {
-    const auto [r, g, b] = source.rgb;
-    return normalization.bgr ? std::array{b, g, r} : source.rgb;
-  }
 
   bool operator==(const LetterboxDesc&) const = default;
 };

@@ -18,7 +18,7 @@ struct Codec {
   // Spends nothing on the size that the file claims.
   absl::StatusOr<PictureHeader> (*read_header)(absl::string_view file);
   // All of the picture or an error. The pixels lie in `memory`, and may be reduced as long as they
-  // are still at least `needed`, which is as stored.
+  // are still at least `needed`, which is as stored. They are YUV only if less than all is needed.
   absl::StatusOr<Pixels> (*decode)(absl::string_view file, Extent needed, cpu::Buffer& memory);
 };
 

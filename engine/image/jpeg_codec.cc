@@ -1,15 +1,18 @@
 #include <algorithm>
 #include <csetjmp>
 #include <cstdio>
+#include <optional>
 
 #include <absl/strings/strip.h>
 // clang-format off
 #include <jpeglib.h>
 #include <jerror.h>
+#include <jpegint.h>
 // clang-format on
 
 #include "engine/image/codec.h"
 #include "engine/image/exif.h"
+#include "engine/image/jpeg_scan.h"
 
 namespace spotter {
 namespace {
@@ -39,9 +42,31 @@ void CmykToRgb(uint8_t* pixels, int64_t count) {
   }
 }
 
+// The side of the square of samples that each of a component's blocks is decoded to.
+int BlockSide(const jpeg_component_info& component) {
+#if JPEG_LIB_VERSION >= 70
+  return component.DCT_v_scaled_size;
+#else
+  return component.DCT_scaled_size;
+#endif
+}
+
+// Whether the components are Y, U and V, each with a sample for a whole number of pixels.
+bool HasYuvPlanes(const jpeg_decompress_struct& jpeg) {
+  return jpeg.jpeg_color_space == JCS_YCbCr &&
+         std::all_of(jpeg.comp_info, jpeg.comp_info + 3, [&](const jpeg_component_info& component) {
+           return jpeg.max_h_samp_factor % component.h_samp_factor == 0 &&
+                  jpeg.max_v_samp_factor % component.v_samp_factor == 0;
+         });
+}
+
+// Who decodes the Huffman codes of the files that JpegScan suits.
+enum class Huffman { kLibrary, kJpegScan };
+
 class JpegFile {
  public:
-  explicit JpegFile(absl::string_view file) : file_(file) {
+  explicit JpegFile(absl::string_view file, Huffman huffman = Huffman::kLibrary)
+      : file_(file), huffman_(huffman) {
     jpeg_.err = jpeg_std_error(&errors_);
     jpeg_.client_data = this;
     errors_.error_exit = OnError;
@@ -63,6 +88,7 @@ class JpegFile {
 
   Extent size() const { return {jpeg_.image_height, jpeg_.image_width}; }
   absl::string_view exif() const { return exif_; }
+  bool used_jpeg_scan() const { return scan_.has_value(); }
 
   absl::StatusOr<Pixels> Decode(Extent needed, cpu::Buffer& memory) {
     const int channels = jpeg_.num_components;
@@ -71,11 +97,9 @@ class JpegFile {
     }
     jpeg_.scale_num = 1;
     jpeg_.scale_denom = ReductionFor(size(), needed);
-    const PixelLayout layout = PackedLayout(size(), channels, jpeg_.scale_denom);
-    auto* data = memory.Reserve<uint8_t>(layout.stored().height * layout.row_stride);
-    SPOTTER_RETURN_IF_ERROR(Guard([&] { ReadRows(data, layout.row_stride); }));
-    if (channels == 4) CmykToRgb(data, layout.stored().height * layout.stored().width);
-    return Pixels{data, layout};
+    const bool shrinks = needed.height < size().height && needed.width < size().width;
+    if (needed == size()) huffman_ = Huffman::kLibrary;
+    return shrinks && HasYuvPlanes(jpeg_) ? DecodePlanes(memory) : DecodeRows(memory);
   }
 
  private:
@@ -86,20 +110,83 @@ class JpegFile {
     return outcome_;
   }
 
-  void ReadRows(uint8_t* data, int64_t stride) {
-    jpeg_start_decompress(&jpeg_);
-    for (int c = 0; c < jpeg_.num_components; ++c) {
-      // A component gets its table with its first scan.
-      if (jpeg_.comp_info[c].quant_table == nullptr) ERREXIT(&jpeg_, JERR_INPUT_EOF);
-    }
-    while (jpeg_.output_scanline < jpeg_.output_height) {
+  // Calls `read_some` until it has read the whole picture.
+  template <typename Read>
+  absl::Status Decompress(const Read& read_some) {
+    return Guard([&] {
+      jpeg_start_decompress(&jpeg_);
+      for (int c = 0; c < jpeg_.num_components; ++c) {
+        // A component gets its table with its first scan.
+        if (jpeg_.comp_info[c].quant_table == nullptr) ERREXIT(&jpeg_, JERR_INPUT_EOF);
+      }
+      if (huffman_ == Huffman::kJpegScan && JpegScan::Suits(jpeg_)) BeginScan();
+      while (jpeg_.output_scanline < jpeg_.output_height) read_some();
+      if (scan_) EndScan();
+      // Zeros decode as picture, so only the end marker tells a whole frame from a padded stump.
+      jpeg_finish_decompress(&jpeg_);
+    });
+  }
+
+  void BeginScan() {
+    scan_.emplace(jpeg_, file_.substr(file_.size() - jpeg_.src->bytes_in_buffer));
+    jpeg_.entropy->decode_mcu = [](j_decompress_ptr jpeg, JBLOCKROW* blocks) -> boolean {
+      if (!Of(jpeg).scan_->ReadUnit(blocks)) ERREXIT(jpeg, JWRN_HUFF_BAD_CODE);
+      return TRUE;
+    };
+  }
+
+  void EndScan() {
+    if (!scan_->Finish(kMaxStrayBytes)) ERREXIT(&jpeg_, JWRN_HUFF_BAD_CODE);
+    jpeg_.src->skip_input_data(&jpeg_, jpeg_.src->bytes_in_buffer - scan_->rest().size());
+  }
+
+  absl::StatusOr<Pixels> DecodeRows(cpu::Buffer& memory) {
+    const int channels = jpeg_.num_components;
+    const PixelLayout layout = PackedLayout(size(), channels, jpeg_.scale_denom);
+    auto* data = memory.Reserve<uint8_t>(layout.stored().height * layout.row_stride);
+    SPOTTER_RETURN_IF_ERROR(Decompress([&] {
       JSAMPROW rows[2 * DCTSIZE];
-      const int count = std::min<int>(std::size(rows), jpeg_.output_height - jpeg_.output_scanline);
-      for (int i = 0; i < count; ++i) rows[i] = data + (jpeg_.output_scanline + i) * stride;
+      const int64_t first = jpeg_.output_scanline;
+      const int count = std::min<int>(std::size(rows), jpeg_.output_height - first);
+      for (int i = 0; i < count; ++i) rows[i] = data + (first + i) * layout.row_stride;
       jpeg_read_scanlines(&jpeg_, rows, count);
+    }));
+    if (channels == 4) CmykToRgb(data, layout.stored().height * layout.stored().width);
+    return Pixels{data, layout};
+  }
+
+  // Leaves upsampling and colour conversion to the letterbox, which does them for fewer pixels.
+  absl::StatusOr<Pixels> DecodePlanes(cpu::Buffer& memory) {
+    jpeg_.raw_data_out = TRUE;
+    SPOTTER_RETURN_IF_ERROR(Guard([this] { jpeg_calc_output_dimensions(&jpeg_); }));
+    YuvLayout layout = {.size = size(), .encoding = YuvEncoding::kBt601Full};
+    int64_t rows_at_once[3];
+    int64_t bytes = 0;
+    for (int c = 0; c < 3; ++c) {
+      const jpeg_component_info& component = jpeg_.comp_info[c];
+      const int64_t side = BlockSide(component);
+      rows_at_once[c] = side * component.v_samp_factor;
+      layout.planes[c] = {
+          .offset = bytes,
+          .row_stride = side * component.width_in_blocks,
+          .reduction = {DCTSIZE / side * jpeg_.max_v_samp_factor / component.v_samp_factor,
+                        DCTSIZE / side * jpeg_.max_h_samp_factor / component.h_samp_factor}};
+      bytes += jpeg_.total_iMCU_rows * rows_at_once[c] * layout.planes[c].row_stride;
     }
-    // Zeros decode as picture, so only the end marker tells a whole frame from a padded stump.
-    jpeg_finish_decompress(&jpeg_);
+    auto* data = memory.Reserve<uint8_t>(bytes);
+    SPOTTER_RETURN_IF_ERROR(Decompress([&] {
+      JSAMPROW rows[3][MAX_SAMP_FACTOR * DCTSIZE];
+      for (int c = 0; c < 3; ++c) {
+        const SamplePlane& plane = layout.planes[c];
+        const int64_t first = jpeg_.output_iMCU_row * rows_at_once[c];
+        for (int64_t i = 0; i < rows_at_once[c]; ++i) {
+          rows[c][i] = data + plane.offset + (first + i) * plane.row_stride;
+        }
+      }
+      JSAMPARRAY planes[] = {rows[0], rows[1], rows[2]};
+      jpeg_read_raw_data(&jpeg_, planes, std::size(rows[0]));
+    }));
+    return Pixels{data, layout};
   }
 
   template <typename Jpeg>
@@ -159,6 +246,8 @@ class JpegFile {
   }
 
   absl::string_view file_;
+  Huffman huffman_;
+  std::optional<JpegScan> scan_;
   absl::string_view exif_;
   absl::Status outcome_;
   jpeg_decompress_struct jpeg_ = {};
@@ -174,9 +263,14 @@ absl::StatusOr<PictureHeader> ReadHeader(absl::string_view file) {
 }
 
 absl::StatusOr<Pixels> Decode(absl::string_view file, Extent needed, cpu::Buffer& memory) {
-  JpegFile jpeg(file);
-  SPOTTER_RETURN_IF_ERROR(jpeg.ReadHeader());
-  return jpeg.Decode(needed, memory);
+  JpegFile quick(file, Huffman::kJpegScan);
+  SPOTTER_RETURN_IF_ERROR(quick.ReadHeader());
+  absl::StatusOr<Pixels> pixels = quick.Decode(needed, memory);
+  if (pixels.ok() || !quick.used_jpeg_scan()) return pixels;
+  // Only the library tells a camera's quirk from damage, and names the damage.
+  JpegFile careful(file);
+  SPOTTER_RETURN_IF_ERROR(careful.ReadHeader());
+  return careful.Decode(needed, memory);
 }
 
 }  // namespace

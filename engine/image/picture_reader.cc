@@ -16,7 +16,7 @@ absl::StatusOr<Extent> PictureReader::Open(const Picture& picture) {
   Close();
   if (const auto* frame = std::get_if<RawPicture>(&picture)) {
     SPOTTER_ASSIGN_OR_RETURN(pixels_, PixelsOf(*frame));
-    return pixels_->layout.size;
+    return ExtentOf(pixels_->layout);
   }
   const std::span<const uint8_t> bytes = std::get<EncodedPicture>(picture).bytes;
   file_ = {reinterpret_cast<const char*>(bytes.data()), bytes.size()};

@@ -21,7 +21,8 @@ class PictureReader {
   // outlive the last call to WriteCanvas.
   absl::StatusOr<Extent> Open(const Picture& picture);
 
-  // May decode at a reduced scale that is still at least `needed`, which is upright.
+  // Given the picture's own size, decodes it as OpenCV does. Given less, may decode to YUV, and at
+  // a reduced scale that is still at least `needed`, which is upright.
   absl::Status Decode(Extent needed);
 
   // The canvas is dense NHWC with 3 channels. One picture may be written any number of times.

@@ -16,7 +16,7 @@ absl::Status CheckPictureSize(Extent size);
 // Samples in someone else's memory.
 struct Pixels {
   const uint8_t* data = nullptr;
-  PixelLayout layout;
+  SourceLayout layout;
 };
 
 // Rows with no gaps, whose pixels are grey (1 channel) or start with red, green and blue.

@@ -13,6 +13,72 @@ namespace {
 // pixels of each row of the canvas: several whole cache lines.
 constexpr int64_t kBandRows = 32;
 
+simd::ColourMatrix MatrixFor(YuvEncoding encoding, const Normalization& normalization) {
+  using enum YuvEncoding;
+  const bool bt709 = encoding == kBt709Limited || encoding == kBt709Full;
+  const bool full = encoding == kBt601Full || encoding == kBt709Full;
+  // The shares of red and blue in the luma.
+  const float red = bt709 ? 0.2126f : 0.299f;
+  const float blue = bt709 ? 0.0722f : 0.114f;
+  const float green = 1 - red - blue;
+
+  const float y = full ? 1 : 255.0f / 219;
+  const float chroma_gain = full ? 2 : 2 * 255.0f / 224;
+  const float u = chroma_gain * (1 - blue);
+  const float v = chroma_gain * (1 - red);
+  simd::ColourMatrix rgb = {{{y, 0, v}, {y, -u * blue / green, -v * red / green}, {y, u, 0}}};
+  for (simd::ColourWeights& weights : rgb) {
+    weights.bias = (full ? 0 : -16 * y) - 128 * (weights.u + weights.v);
+  }
+  return normalization.Order(rgb);
+}
+
+// Where a band lies on the canvas.
+struct BandPlace {
+  Extent size;  // Before it is transposed.
+  bool transpose;
+  float* corner;
+  int64_t pitch;
+};
+
+// A row of `band` holds whole pixels.
+void WriteRgb(const simd::LetterboxKernels& kernels, const Normalization& how,
+              StridedRows<const uint8_t> band, const BandPlace& place) {
+  const auto [rows, columns] = place.size;
+  if (!place.transpose) {
+    for (int64_t i = 0; i < rows; ++i) {
+      kernels.normalize(how, band[i], columns, place.corner + i * place.pitch);
+    }
+    return;
+  }
+  for (int64_t x = 0; x < columns; ++x) {
+    // A pixel moves as one word; both ends have a byte to spare.
+    uint8_t column[3 * kBandRows + 1];
+    for (int64_t i = 0; i < rows; ++i) std::memcpy(column + 3 * i, band[i] + 3 * x, 4);
+    kernels.normalize(how, column, rows, place.corner + x * place.pitch);
+  }
+}
+
+// A row of `band` holds its Y, then its U, then its V.
+void WriteYuv(const simd::LetterboxKernels& kernels, YuvEncoding encoding, const Normalization& how,
+              StridedRows<const uint8_t> band, const BandPlace& place) {
+  const simd::ColourMatrix matrix = MatrixFor(encoding, how);
+  const auto [rows, columns] = place.size;
+  if (!place.transpose) {
+    for (int64_t i = 0; i < rows; ++i) {
+      kernels.convert(matrix, how, band[i], columns, columns, place.corner + i * place.pitch);
+    }
+    return;
+  }
+  for (int64_t x = 0; x < columns; ++x) {
+    uint8_t column[3 * kBandRows];
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int c = 0; c < 3; ++c) column[c * kBandRows + i] = band[i][c * columns + x];
+    }
+    kernels.convert(matrix, how, column, kBandRows, rows, place.corner + x * place.pitch);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Letterbox> Letterbox::Create(const LetterboxDesc& desc, Isa isa) {
@@ -23,15 +89,29 @@ absl::StatusOr<Letterbox> Letterbox::Create(const LetterboxDesc& desc, Isa isa) 
 
 Letterbox::Letterbox(const LetterboxDesc& desc, Isa isa)
     : desc_(desc), isa_(isa), resized_(desc.orientation.Turn(desc.placement.picture)) {
-  const PixelLayout& source = desc.source;
-  const auto [first, second, third] = desc.channels();
-  plan_ = ResizePlan::For(
-      {.rows = {source.size.height, resized_.height, source.reduction},
-       .columns = {source.size.width, resized_.width, source.reduction, desc.orientation.mirror},
-       .channels = {first, second, third},
-       .input_pitch = source.pixel_stride,
-       .output_pitch = 3},
-      isa);
+  std::visit([this](const auto& source) { AddParts(source); }, desc.source);
+}
+
+void Letterbox::AddParts(const PixelLayout& source) {
+  const auto [first, second, third] = desc_.normalization.Order(source.rgb);
+  const ResizeGeometry geometry = {
+      .rows = {source.size.height, resized_.height, source.reduction},
+      .columns = {source.size.width, resized_.width, source.reduction, desc_.orientation.mirror},
+      .channels = {first, second, third},
+      .input_pitch = source.pixel_stride,
+      .output_pitch = 3};
+  parts_.push_back({ResizePlan::For(geometry, isa_), 0, source.row_stride});
+}
+
+void Letterbox::AddParts(const YuvLayout& source) {
+  for (const auto& [offset, row_stride, sample_stride, reduction] : source.planes) {
+    const ResizeGeometry geometry = {
+        .rows = {source.size.height, resized_.height, reduction.height},
+        .columns = {source.size.width, resized_.width, reduction.width, desc_.orientation.mirror},
+        .channels = {0},
+        .input_pitch = sample_stride};
+    parts_.push_back({ResizePlan::For(geometry, isa_), offset, row_stride});
+  }
 }
 
 absl::Status Letterbox::Run(Context& context, const uint8_t* source, float* canvas) const {
@@ -65,27 +145,31 @@ void Letterbox::WriteBand(const uint8_t* source, int64_t begin, int64_t end, Buf
   const auto& [layout, orientation, placement, normalization] = desc_;
   const int64_t count = end - begin;
   const int64_t stride = RoundUp(3 * resized_.width + 1, Buffer::kAlignment);
-  std::byte* scratch = buffer.Reserve(plan_->scratch_bytes() + kBandRows * stride);
-  const ResizePlan::Output band = {scratch + plan_->scratch_bytes(), stride};
-  plan_->Run({reinterpret_cast<const std::byte*>(source), layout.row_stride}, begin, end,
-             orientation.flip ? ResizePlan::Output{band[count - 1], -stride} : band, scratch);
-
-  const auto normalize = simd::SelectLetterbox(isa_).normalize;
-  const int64_t first = orientation.flip ? resized_.height - end : begin;
-  const int64_t pitch = 3 * placement.canvas.width;
-  float* corner = canvas + placement.top * pitch + 3 * placement.left;
-  if (!orientation.transpose) {
-    for (int64_t i = 0; i < count; ++i) {
-      normalize(normalization, reinterpret_cast<const uint8_t*>(band[i]), resized_.width,
-                corner + (first + i) * pitch);
-    }
-    return;
+  int64_t scratch_bytes = 0;
+  for (const Part& part : parts_)
+    scratch_bytes = std::max(scratch_bytes, part.plan->scratch_bytes());
+  std::byte* scratch = buffer.Reserve(scratch_bytes + kBandRows * stride);
+  const ResizePlan::Output band = {scratch + scratch_bytes, stride};
+  ResizePlan::Output to = orientation.flip ? ResizePlan::Output{band[count - 1], -stride} : band;
+  for (const auto& [plan, offset, row_stride] : parts_) {
+    plan->Run({reinterpret_cast<const std::byte*>(source) + offset, row_stride}, begin, end, to,
+              scratch);
+    to.first += resized_.width;
   }
-  for (int64_t x = 0; x < resized_.width; ++x) {
-    // A pixel moves as one word; both ends have a byte to spare.
-    uint8_t column[3 * kBandRows + 1];
-    for (int64_t i = 0; i < count; ++i) std::memcpy(column + 3 * i, band[i] + 3 * x, 4);
-    normalize(normalization, column, count, corner + x * pitch + 3 * first);
+
+  const Extent skipped = orientation.Turn({orientation.flip ? resized_.height - end : begin, 0});
+  const int64_t pitch = 3 * placement.canvas.width;
+  const BandPlace place = {
+      {count, resized_.width},
+      orientation.transpose,
+      canvas + (placement.top + skipped.height) * pitch + 3 * (placement.left + skipped.width),
+      pitch};
+  const simd::LetterboxKernels kernels = simd::SelectLetterbox(isa_);
+  const StridedRows<const uint8_t> samples = {reinterpret_cast<const uint8_t*>(band.first), stride};
+  if (const auto* yuv = std::get_if<YuvLayout>(&layout)) {
+    WriteYuv(kernels, yuv->encoding, normalization, samples, place);
+  } else {
+    WriteRgb(kernels, normalization, samples, place);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "kernels/cpu/context.h"
 #include "kernels/cpu/isa.h"
@@ -22,8 +23,17 @@ class Letterbox {
   Isa isa() const { return isa_; }
 
  private:
+  // What is resized at a time: all channels of RGB, or one plane of YUV.
+  struct Part {
+    std::shared_ptr<const ResizePlan> plan;
+    int64_t offset;
+    int64_t row_stride;
+  };
+
   Letterbox(const LetterboxDesc& desc, Isa isa);
 
+  void AddParts(const PixelLayout& source);
+  void AddParts(const YuvLayout& source);
   void WritePadding(int64_t begin, int64_t end, float* canvas) const;
   void WriteBand(const uint8_t* source, int64_t begin, int64_t end, Buffer& buffer,
                  float* canvas) const;
@@ -31,7 +41,7 @@ class Letterbox {
   LetterboxDesc desc_;
   Isa isa_;
   Extent resized_;  // Before it is turned.
-  std::shared_ptr<const ResizePlan> plan_;
+  std::vector<Part> parts_;
 };
 
 }  // namespace spotter::cpu

@@ -2,49 +2,91 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 namespace spotter::reference {
 namespace {
 
-// The source's sample at a fractional row and column.
-double Interpolate(const PixelLayout& layout, const uint8_t* channel, double y, double x) {
-  const Extent stored = layout.stored();
+using Rgb = std::array<double, 3>;
+
+// A place in the stored picture, as shares of its height and width.
+struct Point {
+  double down;
+  double across;
+};
+
+// Where a pixel of the canvas comes from. Padding comes from nowhere.
+std::optional<Point> Locate(const LetterboxDesc& desc, int64_t y, int64_t x) {
+  const auto& [source, orientation, placement, normalization] = desc;
+  double v = (y - placement.top + 0.5) / placement.picture.height;
+  double u = (x - placement.left + 0.5) / placement.picture.width;
+  if (v < 0 || v > 1 || u < 0 || u > 1) return std::nullopt;
+  if (orientation.transpose) std::swap(u, v);
+  return Point{orientation.flip ? 1 - v : v, orientation.mirror ? 1 - u : u};
+}
+
+double Interpolate(const uint8_t* source, Extent size, const SamplePlane& plane, Point point) {
+  const Extent stored = plane.stored(size);
   const auto at = [&](double row, double column) -> double {
-    return channel[std::clamp<int64_t>(std::llround(row), 0, stored.height - 1) *
-                       layout.row_stride +
-                   std::clamp<int64_t>(std::llround(column), 0, stored.width - 1) *
-                       layout.pixel_stride];
+    return source[plane.offset +
+                  std::clamp<int64_t>(std::llround(row), 0, stored.height - 1) * plane.row_stride +
+                  std::clamp<int64_t>(std::llround(column), 0, stored.width - 1) *
+                      plane.sample_stride];
   };
+  const double y = point.down * size.height / plane.reduction.height - 0.5;
+  const double x = point.across * size.width / plane.reduction.width - 0.5;
   const double top = std::floor(y);
   const double left = std::floor(x);
   return std::lerp(std::lerp(at(top, left), at(top, left + 1), x - left),
                    std::lerp(at(top + 1, left), at(top + 1, left + 1), x - left), y - top);
 }
 
-// The value at a pixel of the canvas, before normalization.
-double ValueAt(const LetterboxDesc& desc, const uint8_t* channel, int64_t y, int64_t x) {
-  const auto& [source, orientation, placement, normalization] = desc;
-  // As shares of the picture's height and width.
-  double v = (y - placement.top + 0.5) / placement.picture.height;
-  double u = (x - placement.left + 0.5) / placement.picture.width;
-  if (v < 0 || v > 1 || u < 0 || u > 1) return normalization.pad;
-  if (orientation.transpose) std::swap(u, v);
-  if (orientation.flip) v = 1 - v;
-  if (orientation.mirror) u = 1 - u;
-  return std::round(Interpolate(source, channel, v * source.size.height / source.reduction - 0.5,
-                                u * source.size.width / source.reduction - 0.5));
+Rgb ColourAt(const uint8_t* source, const PixelLayout& layout, Point point) {
+  Rgb rgb;
+  for (int c = 0; c < 3; ++c) {
+    const SamplePlane plane = {layout.rgb[c],
+                               layout.row_stride,
+                               layout.pixel_stride,
+                               {layout.reduction, layout.reduction}};
+    rgb[c] = std::round(Interpolate(source, layout.size, plane, point));
+  }
+  return rgb;
+}
+
+Rgb ColourAt(const uint8_t* source, const YuvLayout& layout, Point point) {
+  using enum YuvEncoding;
+  const auto sample = [&](int c) {
+    return Interpolate(source, layout.size, layout.planes[c], point);
+  };
+  const bool limited = layout.encoding == kBt601Limited || layout.encoding == kBt709Limited;
+  const double luma = limited ? (sample(0) - 16) / 219 : sample(0) / 255;
+  const double blue_difference = (sample(1) - 128) / (limited ? 224 : 255);
+  const double red_difference = (sample(2) - 128) / (limited ? 224 : 255);
+
+  // What each primary adds to the luma.
+  const Rgb share = layout.encoding == kBt601Limited || layout.encoding == kBt601Full
+                        ? Rgb{0.299, 0.587, 0.114}
+                        : Rgb{0.2126, 0.7152, 0.0722};
+  const double red = luma + 2 * (1 - share[0]) * red_difference;
+  const double blue = luma + 2 * (1 - share[2]) * blue_difference;
+  Rgb rgb = {red, (luma - share[0] * red - share[2] * blue) / share[1], blue};
+  for (double& value : rgb) value = 255 * std::clamp(value, 0.0, 1.0);
+  return rgb;
 }
 
 }  // namespace
 
 void Letterbox(const LetterboxDesc& desc, const uint8_t* source, float* canvas) {
+  const Normalization& how = desc.normalization;
   for (int64_t y = 0; y < desc.placement.canvas.height; ++y) {
     for (int64_t x = 0; x < desc.placement.canvas.width; ++x) {
-      for (int c = 0; c < 3; ++c) {
-        const double value = ValueAt(desc, source + desc.channels()[c], y, x);
-        *canvas++ = (value - desc.normalization.mean[c]) * desc.normalization.scale[c];
+      Rgb colour = {how.pad, how.pad, how.pad};
+      if (const std::optional<Point> point = Locate(desc, y, x)) {
+        colour = how.Order(std::visit(
+            [&](const auto& layout) { return ColourAt(source, layout, *point); }, desc.source));
       }
+      for (int c = 0; c < 3; ++c) *canvas++ = (colour[c] - how.mean[c]) * how.scale[c];
     }
   }
 }

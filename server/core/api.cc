@@ -26,12 +26,36 @@ absl::StatusOr<PixelFormat> ToPixelFormat(v1::PixelFormat format) {
       return PixelFormat::kBgra;
     case v1::PIXEL_FORMAT_GRAY:
       return PixelFormat::kGray;
+    case v1::PIXEL_FORMAT_NV12:
+      return PixelFormat::kNv12;
+    case v1::PIXEL_FORMAT_NV21:
+      return PixelFormat::kNv21;
+    case v1::PIXEL_FORMAT_I420:
+      return PixelFormat::kI420;
+    case v1::PIXEL_FORMAT_YUYV:
+      return PixelFormat::kYuyv;
+    case v1::PIXEL_FORMAT_UYVY:
+      return PixelFormat::kUyvy;
     case v1::PIXEL_FORMAT_UNSPECIFIED:
       return Invalid("raw.format is not set");
     default:
-      if (!v1::PixelFormat_IsValid(format)) return Invalid("raw.format ", format, " is unknown");
-      return Unsupported(v1::PixelFormat_Name(format),
-                         " is not supported; send RGB, BGR, RGBA, BGRA or GRAY");
+      return Invalid("raw.format ", format, " is unknown");
+  }
+}
+
+absl::StatusOr<YuvEncoding> ToYuvEncoding(v1::YuvEncoding encoding) {
+  switch (encoding) {
+    case v1::YUV_ENCODING_UNSPECIFIED:
+    case v1::YUV_ENCODING_BT601_LIMITED:
+      return YuvEncoding::kBt601Limited;
+    case v1::YUV_ENCODING_BT601_FULL:
+      return YuvEncoding::kBt601Full;
+    case v1::YUV_ENCODING_BT709_LIMITED:
+      return YuvEncoding::kBt709Limited;
+    case v1::YUV_ENCODING_BT709_FULL:
+      return YuvEncoding::kBt709Full;
+    default:
+      return Invalid("raw.yuv_encoding ", encoding, " is unknown");
   }
 }
 
@@ -42,6 +66,7 @@ absl::StatusOr<Picture> ToPicture(const v1::DetectRequest& request) {
   const v1::RawImage& raw = request.raw();
   RawPicture picture{.width = raw.width(), .height = raw.height(), .data = Bytes(raw.data())};
   SPOTTER_ASSIGN_OR_RETURN(picture.format, ToPixelFormat(raw.format()));
+  SPOTTER_ASSIGN_OR_RETURN(picture.yuv_encoding, ToYuvEncoding(raw.yuv_encoding()));
   for (const v1::Plane& plane : raw.planes()) {
     picture.planes.push_back({plane.offset(), plane.stride()});
   }

@@ -50,11 +50,11 @@ absl::StatusOr<Run> Create(const Json& job, const void* weights) {
   }
   if (op == "letterbox") {
     constexpr float kScale = 1.0f / 255;
-    return Bind<uint8_t, float>(
-        cpu::Letterbox::Create({.source = {.size = input.extent(), .row_stride = 3 * input.width()},
-                                .placement = {output.extent(), output.extent()},
-                                .normalization = {.bgr = true, .scale = {kScale, kScale, kScale}}},
-                               isa));
+    return Bind<uint8_t, float>(cpu::Letterbox::Create(
+        {.source = PixelLayout{.size = input.extent(), .row_stride = 3 * input.width()},
+         .placement = {output.extent(), output.extent()},
+         .normalization = {.bgr = true, .scale = {kScale, kScale, kScale}}},
+        isa));
   }
   ConvolutionDesc desc = {
       .input = input,

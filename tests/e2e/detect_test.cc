@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <functional>
+#include <set>
 
 #include <absl/strings/str_cat.h>
 #include <gmock/gmock.h>
@@ -100,6 +101,47 @@ TEST(Server, SeesTheSamePixelsInEveryRawFormat) {
   EXPECT_NE(boxes(v1::PIXEL_FORMAT_BGR, {0, 1, 2}), rgb);
 }
 
+TEST(Server, SeesTheSamePixelsInEveryYuvFormat) {
+  const RunningServer server;
+  const cli::Bitmap photo = Must(cli::DecodeUpright(ReadBytes(SPOTTER_PHOTO)));
+  const size_t count = static_cast<size_t>(photo.width) * photo.height;
+  // The photo's green, under one tint.
+  std::string luma;
+  std::string yuyv;
+  std::string uyvy;
+  std::string uv;
+  std::string vu;
+  for (size_t i = 0; i < count; ++i) {
+    const auto chroma = static_cast<char>(i % 2 == 0 ? 110 : -110);
+    luma += photo.at(i % photo.width, i / photo.width)[1];
+    yuyv += {luma.back(), chroma};
+    uyvy += {chroma, luma.back()};
+    if (i >= count / 2) continue;
+    uv += chroma;
+    vu += static_cast<char>(-chroma);
+  }
+  const auto boxes = [&](v1::PixelFormat format, const std::string& data, int encoding = 0) {
+    v1::DetectRequest request = RawRequest(format, photo.width, photo.height, data);
+    request.mutable_raw()->set_yuv_encoding(static_cast<v1::YuvEncoding>(encoding));
+    return Boxes(server, request);
+  };
+  const std::string nv12 = boxes(v1::PIXEL_FORMAT_NV12, luma + uv);
+  EXPECT_THAT(nv12, HasSubstr("person"));
+  EXPECT_EQ(boxes(v1::PIXEL_FORMAT_NV21, luma + vu), nv12);
+  EXPECT_EQ(boxes(v1::PIXEL_FORMAT_I420,
+                  luma + std::string(count / 4, uv[0]) + std::string(count / 4, uv[1])),
+            nv12);
+  EXPECT_EQ(boxes(v1::PIXEL_FORMAT_YUYV, yuyv), nv12);
+  EXPECT_EQ(boxes(v1::PIXEL_FORMAT_UYVY, uyvy), nv12);
+
+  std::set<std::string> seen;
+  for (int encoding = 1; encoding <= v1::YuvEncoding_MAX; ++encoding) {
+    seen.insert(boxes(v1::PIXEL_FORMAT_NV12, luma + uv, encoding));
+  }
+  EXPECT_EQ(seen.size(), 4);
+  EXPECT_EQ(boxes(v1::PIXEL_FORMAT_NV12, luma + uv, v1::YUV_ENCODING_BT601_LIMITED), nv12);
+}
+
 TEST(Server, TakesRaw4kAndRefusesMoreThanItsLimit) {
   const RunningServer server;
   v1::DetectRequest request =
@@ -145,7 +187,10 @@ TEST(Server, NamesTheCauseOfBadInputAndCarriesOn) {
   expect(RawRequest(v1::PIXEL_FORMAT_RGB, -1, -1, pixels), "limit");
   expect(RawRequest(v1::PIXEL_FORMAT_UNSPECIFIED, 4, 4, pixels), "format is not set");
   expect(RawRequest(static_cast<v1::PixelFormat>(99), 4, 4, pixels), "format 99");
-  expect(RawRequest(v1::PIXEL_FORMAT_NV12, 8, 4, pixels), "NV12", StatusCode::kUnimplemented);
+  expect(RawRequest(v1::PIXEL_FORMAT_NV12, 9, 4, pixels), "NV12 picture of 9x4");
+  v1::DetectRequest unknown_encoding = RawRequest(v1::PIXEL_FORMAT_NV12, 8, 4, pixels);
+  unknown_encoding.mutable_raw()->set_yuv_encoding(static_cast<v1::YuvEncoding>(9));
+  expect(unknown_encoding, "yuv_encoding 9");
 
   for (const float threshold : {-0.01f, 1.01f, NAN, INFINITY}) {
     v1::DetectRequest request = encoded(jpeg);

@@ -39,12 +39,35 @@ void Normalize(const Normalization& how, const uint8_t* from, int64_t pixels, fl
               [from](int64_t i, int64_t n) SPOTTER_LAMBDA { return Load(from + i, n); });
 }
 
+void Convert(const ColourMatrix& matrix, const Normalization& how, const uint8_t* from,
+             int64_t plane_stride, int64_t pixels, float* to) {
+  // Copies, which no store can alias.
+  const ColourMatrix weights = matrix;
+  const std::array<float, 3> mean = how.mean;
+  const std::array<float, 3> scale = how.scale;
+  ForEachVector(pixels, [&](int64_t i, int64_t count) SPOTTER_LAMBDA {
+    const Floats y = Load(from + i, count);
+    const Floats u = Load(from + plane_stride + i, count);
+    const Floats v = Load(from + 2 * plane_stride + i, count);
+    const auto channel = [&](int c) SPOTTER_LAMBDA {
+      Floats level = hn::MulAdd(y, Splat(weights[c].y), Splat(weights[c].bias));
+      level = hn::MulAdd(u, Splat(weights[c].u), hn::MulAdd(v, Splat(weights[c].v), level));
+      level = hn::Round(hn::Min(hn::Max(level, Splat(0)), Splat(UINT8_MAX)));
+      return hn::Mul(hn::Sub(level, Splat(mean[c])), Splat(scale[c]));
+    };
+    float last[3 * kLanes];
+    hn::StoreInterleaved3(channel(0), channel(1), channel(2), kFloats,
+                          count == kLanes ? to + 3 * i : last);
+    if (count < kLanes) CopyFew<2 * kLanes>(last, to + 3 * i, 3 * count);
+  });
+}
+
 void Pad(const Normalization& how, int64_t pixels, float* to) {
   WritePixels(how, pixels, to,
               [pad = how.pad](int64_t /*i*/, int64_t /*n*/) SPOTTER_LAMBDA { return Splat(pad); });
 }
 
-constexpr LetterboxKernels kKernels = {Normalize, Pad};
+constexpr LetterboxKernels kKernels = {Normalize, Convert, Pad};
 
 }  // namespace
 }  // namespace spotter::cpu::simd::HWY_NAMESPACE

@@ -3,17 +3,17 @@
 #include <malloc.h>
 #include <zlib.h>
 
-#include <cstdio>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <string>
 #include <vector>
 
 #include <gtest/gtest.h>
-#include <jpeglib.h>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "tests/engine/image/jpeg_files.h"
 #include "tests/support/status.h"
 #include "tests/support/test_data.h"
 #include "tests/support/test_tensor.h"
@@ -49,6 +49,16 @@ absl::StatusOr<cv::Mat> Read(const Picture& picture, std::optional<Extent> size 
 // The largest difference in grey levels. Different sizes throw.
 double Distance(const cv::Mat& a, const cv::Mat& b) { return cv::norm(a, b, cv::NORM_INF); }
 
+double MeanDistance(const cv::Mat& a, const cv::Mat& b) {
+  return cv::norm(a, b, cv::NORM_L1) / (a.total() * a.channels());
+}
+
+cv::Mat Converted(const cv::Mat& pixels, int conversion) {
+  cv::Mat converted;
+  cv::cvtColor(pixels, converted, conversion);
+  return converted;
+}
+
 cv::Mat Imdecode(const std::string& file, int flags = cv::IMREAD_COLOR) {
   return cv::imdecode(std::vector<uint8_t>(file.begin(), file.end()), flags);
 }
@@ -69,6 +79,18 @@ cv::Mat Resized(const cv::Mat& pixels, Extent size) {
 cv::Mat Noise(int height, int width) {
   cv::Mat pixels(height, width, CV_8UC3);
   cv::RNG(1).fill(pixels, cv::RNG::UNIFORM, 0, 256);
+  return pixels;
+}
+
+// Colours that change by at most one level from a pixel to the next, each channel in its own way.
+cv::Mat Waves(int height, int width) {
+  cv::Mat pixels(height, width, CV_8UC3);
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) {
+      const cv::Vec3d wave(std::sin(x / 80.0), std::cos(y / 80.0), std::sin((x - y) / 80.0));
+      pixels.at<cv::Vec3b>(y, x) = cv::Vec3d::all(128) + 80 * wave;
+    }
+  }
   return pixels;
 }
 
@@ -109,28 +131,10 @@ std::string PngClaiming(int height, int width) {
 
 // A valid JPEG of noise, sent in the given scans.
 std::string JpegInScans(const std::vector<jpeg_scan_info>& scans) {
-  cv::Mat pixels = Noise(16, 16);
-  jpeg_error_mgr errors;
-  jpeg_compress_struct jpeg = {.err = jpeg_std_error(&errors)};
-  jpeg_create_compress(&jpeg);
-  std::string file(1 << 16, '\0');
-  auto* start = reinterpret_cast<uint8_t*>(file.data());
-  unsigned long size = file.size();
-  jpeg_mem_dest(&jpeg, &start, &size);
-  jpeg.image_width = jpeg.image_height = 16;
-  jpeg.input_components = 3;
-  jpeg.in_color_space = JCS_RGB;
-  jpeg_set_defaults(&jpeg);
-  jpeg.scan_info = scans.data();
-  jpeg.num_scans = scans.size();
-  jpeg_start_compress(&jpeg, TRUE);
-  for (int y = 0; y < pixels.rows; ++y) {
-    JSAMPROW row = pixels.ptr(y);
-    jpeg_write_scanlines(&jpeg, &row, 1);
-  }
-  jpeg_finish_compress(&jpeg);
-  jpeg_destroy_compress(&jpeg);
-  return file.substr(0, size);
+  return JpegOf(Noise(16, 16), [&](jpeg_compress_struct& jpeg) {
+    jpeg.scan_info = scans.data();
+    jpeg.num_scans = scans.size();
+  });
 }
 
 using PictureFiles = WithTestData;
@@ -152,13 +156,72 @@ TEST_F(PictureFiles, DecodeAsInOpenCv) {
 TEST_F(PictureFiles, AreDecodedNoLargerThanNeeded) {
   const std::string file =
       ReadBytes(std::filesystem::directory_iterator(DataPath("frames"))->path());
+  // Without colour, it makes no difference that planes are resized before they are converted.
+  const std::string colourless =
+      Encode(".jpg", Converted(Imdecode(file, cv::IMREAD_GRAYSCALE), cv::COLOR_GRAY2BGR));
   const std::pair<Extent, int> cases[] = {{{541, 960}, cv::IMREAD_COLOR},
                                           {{360, 640}, cv::IMREAD_REDUCED_COLOR_2},
                                           {{234, 416}, cv::IMREAD_REDUCED_COLOR_4},
                                           {{135, 240}, cv::IMREAD_REDUCED_COLOR_8}};
   for (const auto& [size, flags] : cases) {
-    EXPECT_LE(Distance(Must(Read(FileOf(file), size)), Resized(Imdecode(file, flags), size)), 1)
-        << ToString(size);
+    SCOPED_TRACE(ToString(size));
+    EXPECT_LE(
+        Distance(Must(Read(FileOf(colourless), size)), Resized(Imdecode(colourless, flags), size)),
+        1);
+    EXPECT_LE(MeanDistance(Must(Read(FileOf(file), size)), Resized(Imdecode(file, flags), size)),
+              0.6);
+  }
+}
+
+TEST_F(PictureFiles, ShrinkAsInOpenCv) {
+  int count = 0;
+  for (const char* folder : {"formats/exif", "formats/jpeg"}) {
+    for (const auto& entry : std::filesystem::directory_iterator(DataPath(folder))) {
+      const std::string file = ReadBytes(entry.path());
+      const cv::Mat whole = Imdecode(file);
+      const Extent size = {CeilDiv(2 * whole.rows, 3), CeilDiv(2 * whole.cols, 3)};
+      EXPECT_LE(MeanDistance(Must(Read(FileOf(file), size)), Resized(whole, size)), 1)
+          << entry.path();
+      ++count;
+    }
+  }
+  EXPECT_GT(count, 12);
+}
+
+TEST(PictureReaderTest, KeepsThePlanesOfEachSamplingInPlace) {
+  const cv::Mat pixels = Waves(403, 613);
+  for (const Extent sampling : {Extent{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 3}, {1, 4}, {2, 4}}) {
+    const std::string file = JpegOf(pixels, [&](jpeg_compress_struct& jpeg) {
+      jpeg_set_quality(&jpeg, 100, TRUE);
+      jpeg.comp_info[0].v_samp_factor = sampling.height;
+      jpeg.comp_info[0].h_samp_factor = sampling.width;
+    });
+    for (const Extent size : {Extent{300, 500}, {150, 250}, {75, 125}, {40, 60}}) {
+      // Rounding makes most of the difference, until a sample of colour spans 24 pixels or more.
+      const double most = size.width == 60 && sampling.width > 2 ? 1.1 : 0.7;
+      EXPECT_LE(MeanDistance(Must(Read(FileOf(file), size)), Resized(pixels, size)), most)
+          << ToString(sampling) << " to " << ToString(size);
+    }
+  }
+}
+
+TEST(PictureReaderTest, JudgesDamageAlikeAtEveryScale) {
+  PictureReader reader;
+  for (const int restart_interval : {0, 2}) {
+    const std::string jpeg =
+        Encode(".jpg", Noise(40, 56), {cv::IMWRITE_JPEG_RST_INTERVAL, restart_interval});
+    const size_t scan = jpeg.find("\xff\xda") + 14;
+    for (size_t at = scan; at < jpeg.size(); at += at + 99 < jpeg.size() ? 7 : 1) {
+      const std::string head = jpeg.substr(0, at);
+      for (const std::string& file :
+           {head, head + "\xff\xd9", head + '\xff' + jpeg.substr(at + 1),
+            head + '\x55' + jpeg.substr(at + 1), Inserted(jpeg, at, std::string(70, '\x01')),
+            Inserted(jpeg, at, std::string(20000, '\0'))}) {
+        ASSERT_EQ(Read(reader, FileOf(file), Extent{20, 28}).status(),
+                  Read(reader, FileOf(file)).status())
+            << at;
+      }
+    }
   }
 }
 
@@ -334,6 +397,97 @@ TEST(RawFrameTest, IsReadInPlaceInEachFormat) {
       EXPECT_LE(Distance(Must(Read(reader, strided, size)), Resized(seen(part), size)), 1);
     }
   }
+}
+
+// A frame of YUV 4:2:0 in each format. Those of 4:2:2 repeat its rows of colour.
+std::vector<uint8_t> Packed(PixelFormat format, const cv::Mat& y, const cv::Mat& u,
+                            const cv::Mat& v) {
+  using enum PixelFormat;
+  std::vector<uint8_t> bytes;
+  if (format == kYuyv || format == kUyvy) {
+    for (int row = 0; row < y.rows; ++row) {
+      for (int x = 0; x < 2 * u.cols; ++x) {
+        const uint8_t luma = y.at<uint8_t>(row, std::min(x, y.cols - 1));
+        const uint8_t chroma = (x % 2 == 0 ? u : v).at<uint8_t>(row / 2, x / 2);
+        bytes.push_back(format == kYuyv ? luma : chroma);
+        bytes.push_back(format == kYuyv ? chroma : luma);
+      }
+    }
+    return bytes;
+  }
+  cv::Mat pairs;
+  cv::merge(format == kNv12 ? std::vector{u, v} : std::vector{v, u}, pairs);
+  for (const cv::Mat& plane : format == kI420 ? std::vector{y, u, v} : std::vector{y, pairs}) {
+    bytes.insert(bytes.end(), plane.datastart, plane.dataend);
+  }
+  return bytes;
+}
+
+TEST(RawFrameTest, ShowsYuvAsOpenCvDoes) {
+  using enum PixelFormat;
+  // Sharp brightness and soft colour, as in photos: OpenCV repeats colour, where this interpolates.
+  cv::Mat y(108, 194, CV_8UC1);
+  cv::RNG(1).fill(y, cv::RNG::UNIFORM, 70, 180);
+  cv::Mat colour[3];
+  cv::split(cv::Mat(Waves(54, 97) / 4 + cv::Scalar(90, 0, 100)), colour);
+  const std::pair<PixelFormat, int> formats[] = {{kNv12, cv::COLOR_YUV2BGR_NV12},
+                                                 {kNv21, cv::COLOR_YUV2BGR_NV21},
+                                                 {kI420, cv::COLOR_YUV2BGR_I420},
+                                                 {kYuyv, cv::COLOR_YUV2BGR_YUYV},
+                                                 {kUyvy, cv::COLOR_YUV2BGR_UYVY}};
+  for (const auto& [format, conversion] : formats) {
+    SCOPED_TRACE(conversion);
+    std::vector<uint8_t> bytes = Packed(format, y, colour[0], colour[2]);
+    const int channels = format == kYuyv || format == kUyvy ? 2 : 1;
+    const cv::Mat seen = Converted(
+        cv::Mat(bytes.size() / (channels * y.cols), y.cols, CV_8UC(channels), bytes.data()),
+        conversion);
+    const RawPicture frame = {format, y.cols, y.rows, bytes};
+    for (const Extent size : {Extent{108, 194}, {23, 41}, {150, 333}}) {
+      // OpenCV's resizing is up to a level off, and its colour up to half a sample.
+      EXPECT_LE(Distance(Must(Read(frame, size)), Resized(seen, size)), 3) << ToString(size);
+      EXPECT_LE(MeanDistance(Must(Read(frame, size)), Resized(seen, size)), 0.5) << ToString(size);
+    }
+
+    // An odd side ends in half a block of colour.
+    const cv::Rect odd(0, 0, y.cols - 1, y.rows - 1);
+    const std::vector<uint8_t> fewer = Packed(format, y(odd).clone(), colour[0], colour[2]);
+    EXPECT_LE(Distance(Must(Read(RawPicture{format, odd.width, odd.height, fewer})), seen(odd)), 3);
+  }
+}
+
+TEST(RawFrameTest, FindsEachPlaneByItsOffsetAndStride) {
+  cv::Mat memory = Noise(60, 40).reshape(1);
+  // V lies before Y, and beside U.
+  const cv::Rect places[] = {{7, 25, 45, 31}, {60, 2, 23, 16}, {3, 2, 23, 16}};
+  RawPicture strided = {PixelFormat::kI420, 45, 31, {memory.datastart, memory.dataend}};
+  for (const cv::Rect& place : places) {
+    strided.planes.push_back({place.y * memory.cols + place.x, memory.cols});
+  }
+  const auto plane = [&](int c) { return memory(places[c]).clone(); };
+  for (const PixelFormat format : {PixelFormat::kI420, PixelFormat::kNv12, PixelFormat::kNv21}) {
+    const std::vector<uint8_t> bytes = Packed(format, plane(0), plane(1), plane(2));
+    EXPECT_EQ(Distance(Must(Read(strided)), Must(Read(RawPicture{format, 45, 31, bytes}))), 0);
+  }
+}
+
+TEST(RawFrameTest, NamesWhatIsWrongWithItsPlanes) {
+  using enum PixelFormat;
+  const std::vector<uint8_t> bytes(600);
+  const auto open = [&](PixelFormat format, int64_t width, int64_t height,
+                        std::vector<Plane> planes = {}) {
+    return PictureReader().Open(RawPicture{format, width, height, bytes, std::move(planes)});
+  };
+  EXPECT_TRUE(open(kNv12, 20, 20).ok());
+  EXPECT_TRUE(Refused(open(kNv12, 21, 19), "NV12 picture of 21x19: the buffer has 600 bytes"));
+  EXPECT_TRUE(Refused(open(kI420, 21, 19), "shorter than the 619"));
+  EXPECT_TRUE(Refused(open(kYuyv, 15, 20), "shorter than the 640"));
+  EXPECT_TRUE(Refused(open(kNv12, 20, 15), "longer than the 460"));
+  EXPECT_TRUE(Refused(open(kNv12, 20, 20, {{0, 20}}), "1 plane is given, but the format has 2"));
+  EXPECT_TRUE(Refused(open(kNv12, 19, 20, {{0, 19}, {400, 19}}), "plane 1: the stride is 19"));
+  EXPECT_TRUE(Refused(open(kNv12, 20, 20, {{0, 20}, {401, 20}}), "plane 1: the buffer has 600"));
+  EXPECT_TRUE(Refused(open(kNv12, 20, 20, {{0, 20}, {0, 20}}), "plane 1 starts at 0, inside"));
+  EXPECT_TRUE(Refused(open(kI420, 20, 20, {{0, 20}, {400, 10}, {499, 10}}), "inside plane 1"));
 }
 
 TEST(RawFrameTest, MustFitItsBuffer) {
