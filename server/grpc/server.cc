@@ -3,6 +3,7 @@
 #include <thread>
 #include <utility>
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -66,6 +67,12 @@ void BoundMemory(grpc::ServerBuilder& builder, int capacity) {
                                .SetMaxThreads(kMaxSyncThreads));
 }
 
+// Bookkeeping for debugging, which costs each call time. Debian builds Abseil with its own on.
+void DropDiagnostics(grpc::ServerBuilder& builder) {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+}
+
 }  // namespace
 
 struct GrpcServer::State {
@@ -89,6 +96,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Address& add
   builder.AddListeningPort(ToString(address), grpc::InsecureServerCredentials(), &port);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   BoundMemory(builder, backend.scheduler.capacity());
+  DropDiagnostics(builder);
 
   auto state = std::make_unique<State>(backend);
   builder.RegisterService(&state->service);
