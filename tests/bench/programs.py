@@ -1,5 +1,6 @@
-"""Runs the built server and its command line client."""
+"""Runs the built programs, and reads what they use."""
 
+import ctypes
 import json
 import re
 import subprocess
@@ -28,9 +29,24 @@ class Server:
         """One reply for each file, sent one after the other."""
         return self.ask("detect", *options, *map(str, files))
 
-    def peak_megabytes(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+def megabytes(pid: int, field: str) -> float:
+    """VmRSS is a process's resident memory, and VmHWM the peak of that."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+def cpu_seconds(pid: int) -> float:
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+        raise ProcessLookupError(pid)
+    return time.clock_gettime(clock.value)
+
+
+def bench(model: Path, seconds: float, *flags: str, threads: int = 1) -> Any:
+    """Spotter's time for the whole graph at its full input size."""
+    options = ["--json", "--threads", str(threads), "--seconds", str(seconds), *flags]
+    return json.loads(subprocess.check_output([BIN / "spotter-model", "bench", model, *options]))
 
 
 @contextmanager
