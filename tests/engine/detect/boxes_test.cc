@@ -23,7 +23,7 @@ TEST(SuppressOverlaps, KeepsExactlyTheBoxesThatNoStrongerKeptOneCovers) {
   EXPECT_TRUE(rc::check([] {
     std::vector<Detection> all;
     for (int64_t i = Draw(0, 40); i > 0; --i) {
-      const auto x = static_cast<float>(Draw(0, 20));
+      const auto x = static_cast<float>(Draw(-5, 15));
       const auto y = static_cast<float>(Draw(0, 10));
       // The scores differ, and so name the boxes.
       all.push_back({{x, y, x + Draw(1, 12), y + Draw(1, 12)},
@@ -48,8 +48,8 @@ TEST(SuppressOverlaps, KeepsExactlyTheBoxesThatNoStrongerKeptOneCovers) {
 }
 
 TEST(SuppressOverlaps, KeepsTheOrderOfEqualScores) {
-  std::vector<Detection> all;
-  for (int id = 0; id < 20; ++id) all.push_back({{0, 0, 1, 1}, 0.5f, id});
+  std::vector<Detection> all(20);
+  for (int id = 0; id < 20; ++id) all[id] = {{0, 0, 1, 1}, 0.5f, id};
   EXPECT_TRUE(std::ranges::equal(SuppressOverlaps(all, 0.5f, 100), all, {}, &Detection::class_id,
                                  &Detection::class_id));
 }

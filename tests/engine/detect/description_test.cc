@@ -28,8 +28,8 @@ std::vector<HostTensor> InputsOf(const FakeModel& model, const std::string& desc
 std::vector<float> Levels(const std::string& description) {
   const std::vector<float> values = InputsOf(Tiny(), description).at(0).Floats();
   std::vector<float> levels;
-  for (const int row : {0, 31, 63}) {
-    for (int channel = 0; channel < 3; ++channel)
+  for (const int64_t row : {0, 31, 63}) {
+    for (int64_t channel = 0; channel < 3; ++channel)
       levels.push_back(values.at((channel * 64 + row) * 64));
   }
   return levels;
@@ -63,7 +63,7 @@ TEST(Description, NamesTheLineOfAMistake) {
            {"thresholds:\n  score: 0.5", ":2: score: unknown key"},
            {"thresholds:\n  min_score: 50", ":2: min_score: expected a number from 0 to 1"},
            {"\n\nlabels: [a, b, c]", ":3: labels: there are 3 labels, but the model has 2 classes"},
-           {"labels:\n  - a\n  - \"b\\n\"", ":3: labels: \"b\\n\" is not UTF-8 text"},
+           {"labels:\n  - a\n  - \"b\\n\"", R"(:3: labels: "b\n" is not UTF-8 text)"},
            {"labels: {0: a, b: c}", ":1: b: expected a class id"},
            {"labels: absent.txt", "absent.txt: cannot read the file"},
            {"fit: corner\nfit: centred", ":2: fit: it is given twice"},
@@ -141,7 +141,7 @@ TEST(ModelInput, MayBeNhwcBytesOrHalves) {
                                     "family: yolov8\nhead: yolox")
                                .at(0);
   EXPECT_EQ(bytes.desc(), (TensorDesc{DataType::kU8, {1, 64, 64, 3}}));
-  const auto* middle = bytes.data<uint8_t>() + 3 * 64 * 32;
+  const auto* middle = bytes.data<uint8_t>() + bytes.size() / 2;
   EXPECT_THAT(std::vector(middle, middle + 4), ElementsAre(10, 20, 30, 10));
   EXPECT_EQ(bytes.data<uint8_t>()[0], 114);
   EXPECT_TRUE(

@@ -55,8 +55,8 @@ struct FakeModel {
 };
 
 // Rows in the order of a 64x64 canvas at strides 8, 16 and 32.
-inline constexpr int kCells = 64 + 16 + 4;
-inline constexpr int kChosenCell = 64 + 6;  // Column 2, row 1, stride 16.
+inline constexpr int64_t kCells = 64 + 16 + 4;
+inline constexpr int64_t kChosenCell = 64 + 6;  // Column 2, row 1, stride 16.
 
 // For each box on a grey picture 128 wide: its corners, score and class, then its landmarks.
 std::vector<float> Found(const Detector& detector, int64_t height = 128,

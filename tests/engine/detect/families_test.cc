@@ -36,7 +36,7 @@ Metadata Ultralytics(const Metadata& more = {}) {
 // [1,cells,columns], with each cell's centre and a size of 8 in its row, divided by `unit`.
 FakeOutput Decoded(int64_t columns, float unit = 1) {
   FakeOutput output("y", {1, kCells, columns});
-  for (int row = 0; row < kCells; ++row) {
+  for (int64_t row = 0; row < kCells; ++row) {
     const Cell cell = Grid::Of({8, 16, 32}).CellAt(row, {64, 64});
     output.Row(row, {(cell.x + 0.5f) * cell.stride / unit, (cell.y + 0.5f) * cell.stride / unit,
                      8 / unit, 8 / unit});
@@ -132,7 +132,7 @@ TEST(Yolov8Family, ReadsEachFormOfItsOutput) {
   EXPECT_THAT(FoundAs("yolov8", {{Transposed(fractions)}}), IsTheBox(0.6f, 1));
 
   FakeOutput corners = Decoded(4);
-  for (int row = 0; row < kCells; ++row) {
+  for (int64_t row = 0; row < kCells; ++row) {
     const float x = corners.values[4 * row];
     const float y = corners.values[4 * row + 1];
     corners.Row(row, {x - 3, y - 3, x + 3, y + 3});
@@ -314,7 +314,7 @@ TEST(ScrfdFamily, MeasuresFromTheCellsCorner) {
 
 TEST(RetinafaceFamily, MovesAPriorAndItsLandmarks) {
   // The prior has centre (40, 24) and side 64.
-  const int row = 2 * kChosenCell;
+  const int64_t row = 2 * kChosenCell;
   const FakeModel model = {
       {FakeOutput("a", {1, 2 * kCells, 4}).Row(row, {0, -0.625f, -5 * kLog2, -10 * kLog2}),
        FakeOutput("b", {1, 2 * kCells, 2}).Row(row, {0.3f, 0.7f}),
