@@ -149,7 +149,9 @@ def mnn(model: Path, picture: NDArray[Any]) -> Network:
         # The converter itself: the mnnconvert command also sends a report to its makers.
         convert = [sys.executable, "-c", "import sys, _tools; _tools.mnnconvert(sys.argv)"]
         options = ["-f", "ONNX", "--modelFile", str(model), "--MNNModel", converted]
-        subprocess.run([*convert, *options], check=True, capture_output=True, cwd=folder)
+        subprocess.run([*convert, *options], check=False, capture_output=True, cwd=folder)
+        if not Path(converted).exists():
+            raise RuntimeError("it cannot convert the model")
         module = MNN.nn.load_module_from_file(
             converted, *names, runtime_manager=settings, shape_mutable=False
         )

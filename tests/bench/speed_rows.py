@@ -2,7 +2,6 @@
 
 import itertools
 import statistics
-import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -68,7 +67,7 @@ def load_peers(model: Path) -> dict[str, peers.Network]:
             if not np.linalg.norm(result - expected) <= MOST_ERROR * np.linalg.norm(expected):
                 raise ValueError("its outputs are wrong")
             networks[name] = network
-        except (RuntimeError, ValueError, subprocess.CalledProcessError) as error:
+        except (RuntimeError, SystemError, ValueError) as error:
             print(f"{name} sits out {model.stem}: {str(error)[:200]}", file=sys.stderr)
     return networks
 
