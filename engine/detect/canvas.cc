@@ -50,13 +50,14 @@ Placement Place(Extent picture, const Preprocessing& preprocessing) {
     const int64_t size =
         std::max<int64_t>(std::llrint(static_cast<double>(picture.*axis) * scale), 1);
     placement.picture.*axis = size;
-    if (multiple != 0) placement.canvas.*axis = std::min(RoundUp(size, multiple), input.*axis);
+    int64_t& before = axis == &Extent::height ? placement.top : placement.left;
+    if (fit == Fit::kCentred) before = (input.*axis - size) / 2;
+    if (multiple == 0) continue;
+    // Only whole cells go, so that each of the others covers what it does on the whole canvas.
+    before %= multiple;
+    placement.canvas.*axis = std::min(RoundUp(before + size, multiple), input.*axis);
   }
   if (fit == Fit::kUnpadded) placement.picture = placement.canvas;
-  if (fit == Fit::kCentred) {
-    placement.top = (placement.canvas.height - placement.picture.height) / 2;
-    placement.left = (placement.canvas.width - placement.picture.width) / 2;
-  }
   return placement;
 }
 

@@ -70,6 +70,7 @@ struct Detector::Model {
                                                      const DetectorOptions& options) {
     SPOTTER_ASSIGN_OR_RETURN(auto network, LoadNetwork(description, options));
     SPOTTER_ASSIGN_OR_RETURN(const Runner runner, Runner::For(*network));
+    if (!options.exact) network->AllowTrimming(runner.rows_axis());
     SPOTTER_RETURN_IF_ERROR(FillFromMetadata(network->graph(), description));
     // That spares the server's start one run of the network.
     if (!description.file && options.model_bytes.empty())

@@ -162,6 +162,32 @@ int64_t TrimMultiple(Probe& probe, const Head& head, Extent size) {
   return 0;
 }
 
+// Fractions would be of the size that the file fixes, whatever the canvas.
+bool LocatesInPixels(const Head& head, Extent size) {
+  constexpr float kValue = 0.25f;
+  cpu::Context context;
+  return std::ranges::all_of(head.branches, [&](const Branch& branch) {
+    const std::vector<float> values(branch.boxes.columns, kValue);
+    const Prediction prediction = {.box = {values.data(), 1, std::ssize(values)},
+                                   .cell = {.stride = 1}};
+    const auto corner_on = [&](Extent canvas) {
+      Detection found;
+      const bool is_located =
+          branch.locate({{}, canvas, cpu::BestIsa(), context}, {&prediction, 1}, {&found, 1}).ok();
+      return is_located ? found.box.x_max : std::numeric_limits<float>::quiet_NaN();
+    };
+    return corner_on(size) == corner_on({2 * size.height, 2 * size.width});
+  });
+}
+
+bool MayTrim(const Runner& runner, const Head& head, const Preprocessing& input) {
+  if (input.fit == Fit::kStretched) return false;
+  if (runner.declared_size() == Extent{kFreeExtent, kFreeExtent}) return true;
+  // A picture that is not padded is stretched over an input of a fixed size.
+  return input.fit != Fit::kUnpadded && runner.allows_trimming() &&
+         LocatesInPixels(head, input.size);
+}
+
 absl::Status ChooseLabels(const Description& description, const Family& family, Recognized& model) {
   const int64_t classes = model.head.classes;
   if (description.labels) {
@@ -214,7 +240,7 @@ absl::StatusOr<Recognized> Recognize(const Runner& runner, const Description& de
   SPOTTER_ASSIGN_OR_RETURN(
       input.normalization,
       NormalizationFor(runner, description, family.preprocessing.normalization));
-  if (input.fit != Fit::kStretched && runner.declared_size() == Extent{kFreeExtent, kFreeExtent})
+  if (MayTrim(runner, model.head, input))
     input.trim_multiple = TrimMultiple(probe, model.head, input.size);
   return model;
 }

@@ -34,6 +34,9 @@ class Runner {
   const Graph& graph() const { return network_->graph(); }
   // Either side may be kFreeExtent.
   Extent declared_size() const;
+  size_t rows_axis() const { return channels_last_ ? 1 : 2; }
+  // Its size is fixed, but it can run on a part of that.
+  bool allows_trimming() const { return network_->allows_trimming(); }
   bool takes_bytes() const { return graph().inputs[picture_].type == DataType::kU8; }
 
   // The outputs last until `memory` is used again.

@@ -68,8 +68,9 @@ absl::Status Network::CheckInputs(const std::vector<TensorDesc>& inputs) const {
       return wanted == kFreeExtent || extent == wanted;
     };
     const bool widened = inputs[i].type == DataType::kF32 && declared.type == DataType::kF16;
+    const bool trimmed = trimmed_sizes_ && trimmed_sizes_->CutTo(inputs[i].shape);
     if ((inputs[i].type != declared.type && !widened) ||
-        !std::ranges::equal(inputs[i].shape, declared.shape, fits)) {
+        !(trimmed || std::ranges::equal(inputs[i].shape, declared.shape, fits))) {
       return Invalid("input \"", absl::Utf8SafeCEscape(graph_.values[declared.value].name),
                      "\" must be ", ToString(declared.type), " ",
                      absl::StrReplaceAll(ToString(declared.shape), {{"-1", "any"}}), ", but is ",

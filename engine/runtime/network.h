@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/graph/graph.h"
+#include "engine/graph/trimming.h"
 #include "engine/runtime/plan_builder.h"
 
 namespace spotter {
@@ -24,6 +24,11 @@ class Network {
   static absl::StatusOr<std::unique_ptr<Network>> FromOnnx(absl::string_view bytes, cpu::Isa isa);
   static absl::StatusOr<std::unique_ptr<Network>> Compile(Graph graph, cpu::Isa isa,
                                                           const PlanLimits& limits = {});
+
+  // Lets a graph whose one input is a picture of a fixed size also take a smaller picture, if it
+  // is known how. `rows_axis` is followed by the columns. Call it before any plan is made.
+  void AllowTrimming(size_t rows_axis);
+  bool allows_trimming() const { return trimmed_sizes_.has_value(); }
 
   // As optimized, and without the weights that were packed.
   const Graph& graph() const { return graph_; }
@@ -56,6 +61,7 @@ class Network {
       : graph_(std::move(graph)), isa_(isa), limits_(limits) {}
   absl::Status CheckInputs(const std::vector<TensorDesc>& inputs) const;
   absl::StatusOr<Tail> LowerAll(const std::vector<TensorDesc>& inputs, PlanBuilder& builder) const;
+  absl::StatusOr<std::vector<SurveyedValue>> Survey(const std::vector<TensorDesc>& inputs) const;
   absl::StatusOr<Plan> MakePlan(const std::vector<TensorDesc>& inputs) const;
   absl::StatusOr<std::vector<Plan::Output>> RunTail(const Tail& tail, cpu::Context& context,
                                                     std::vector<View> results) const;
@@ -64,6 +70,7 @@ class Network {
   cpu::Isa isa_;
   PlanLimits limits_;
   std::vector<Operator> operators_;  // One per node.
+  std::optional<TrimmedSizes> trimmed_sizes_;
 
   mutable std::mutex cache_mutex_;
   mutable std::list<CachedPlan> cache_;  // Most recent first.

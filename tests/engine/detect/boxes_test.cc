@@ -97,7 +97,7 @@ TEST(Canvas, HoldsAWideFrameAsEachFitSays) {
   EXPECT_EQ(place(Fit::kCorner, 0), (Placement{{416, 416}, {234, 416}}));
   EXPECT_EQ(place(Fit::kCorner, 32), (Placement{{256, 416}, {234, 416}}));
   EXPECT_EQ(place(Fit::kCentred, 0), (Placement{{416, 416}, {234, 416}, 91, 0}));
-  EXPECT_EQ(place(Fit::kCentred, 32), (Placement{{256, 416}, {234, 416}, 11, 0}));
+  EXPECT_EQ(place(Fit::kCentred, 32), (Placement{{288, 416}, {234, 416}, 91 - 64, 0}));
   EXPECT_EQ(place(Fit::kStretched, 0), (Placement{{416, 416}, {416, 416}}));
   EXPECT_EQ(place(Fit::kUnpadded, 0), (Placement{{416, 416}, {416, 416}}));
   EXPECT_EQ(place(Fit::kUnpadded, 32), (Placement{{256, 416}, {256, 416}}));
