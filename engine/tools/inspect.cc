@@ -36,7 +36,7 @@ struct Report {
   }
 
   std::string table;
-  Json json;
+  Json json = Json::object();
 };
 
 std::string WithCounts(const std::map<std::string, int>& operators) {

@@ -1,7 +1,6 @@
 #include "engine/quantize/quantize.h"
 
 #include <cmath>
-#include <random>
 
 #include <absl/strings/str_replace.h>
 #include <gmock/gmock.h>
@@ -215,8 +214,8 @@ Quantization CodesOf(const std::vector<float>& values) {
 }
 
 TEST(ChooseCodes, CoversEvenValuesAndClipsARareOne) {
-  std::vector<float> values;
-  for (int i = 0; i < 1'000'000; ++i) values.push_back(static_cast<float>(i % 256 - 55));
+  std::vector<float> values(1'000'000);
+  for (int i = 0; i < std::ssize(values); ++i) values[i] = static_cast<float>(i % 256 - 55);
   EXPECT_EQ(CodesOf(values), (Quantization{1, 55}));
   values.push_back(600);
   EXPECT_THAT(CodesOf(values).scale, testing::AllOf(testing::Gt(1), testing::Lt(2.4)));
