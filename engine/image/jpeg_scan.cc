@@ -201,7 +201,7 @@ bool JpegScan::Suits(jpeg_decompress_struct& jpeg) {
 
 JpegScan::JpegScan(const jpeg_decompress_struct& jpeg, absl::string_view rest)
     : restart_interval_(jpeg.restart_interval), rest_(rest), window_(kWindowBytes + kMaxUnitBytes) {
-  tables_.reserve(2 * jpeg.comps_in_scan);  // Blocks point into it.
+  tables_.reserve(size_t{2} * jpeg.comps_in_scan);  // Blocks point into it.
   const auto table_for = [this](const JHUFF_TBL* source, bool ac) {
     const auto found = std::ranges::find(tables_, source, &Table::source);
     return found != tables_.end() ? &*found : &tables_.emplace_back(*source, ac);

@@ -179,7 +179,7 @@ TEST_F(PictureFiles, ShrinkAsInOpenCv) {
     for (const auto& entry : std::filesystem::directory_iterator(DataPath(folder))) {
       const std::string file = ReadBytes(entry.path());
       const cv::Mat whole = Imdecode(file);
-      const Extent size = {CeilDiv(2 * whole.rows, 3), CeilDiv(2 * whole.cols, 3)};
+      const Extent size = {whole.rows - whole.rows / 3, whole.cols - whole.cols / 3};
       EXPECT_LE(MeanDistance(Must(Read(FileOf(file), size)), Resized(whole, size)), 1)
           << entry.path();
       ++count;
@@ -439,9 +439,9 @@ TEST(RawFrameTest, ShowsYuvAsOpenCvDoes) {
     SCOPED_TRACE(conversion);
     std::vector<uint8_t> bytes = Packed(format, y, colour[0], colour[2]);
     const int channels = format == kYuyv || format == kUyvy ? 2 : 1;
-    const cv::Mat seen = Converted(
-        cv::Mat(bytes.size() / (channels * y.cols), y.cols, CV_8UC(channels), bytes.data()),
-        conversion);
+    const cv::Mat seen =
+        Converted(cv::Mat(bytes.size() / channels / y.cols, y.cols, CV_8UC(channels), bytes.data()),
+                  conversion);
     const RawPicture frame = {format, y.cols, y.rows, bytes};
     for (const Extent size : {Extent{108, 194}, {23, 41}, {150, 333}}) {
       // OpenCV's resizing is up to a level off, and its colour up to half a sample.
