@@ -51,7 +51,7 @@ absl::Status CheckResult(absl::string_view name, const TensorDesc& tensor, const
                          const Shape& shape) {
   using enum DataType;
   const bool converts = input.layout == Layout::kNhwc && input.type != kF16 &&
-                        (tensor.type == kF32 || tensor.type == kQAsymm8);
+                        (tensor.type == kF32 || tensor.type == kBF16 || tensor.type == kQAsymm8);
   return CheckLike(name, tensor, {converts ? tensor.type : input.type, {}, input.layout}, shape);
 }
 
@@ -98,8 +98,10 @@ absl::Status ValidateFilter(const ConvolutionDesc& desc) {
 
 absl::Status Validate(const ConvolutionDesc& desc) {
   using enum DataType;
-  SPOTTER_RETURN_IF_ERROR(CheckPicture("input", desc.input, {kF32, kF16, kQAsymm8}));
-  SPOTTER_RETURN_IF_ERROR(CheckLike("weights", desc.weights, desc.input, desc.weights.shape));
+  SPOTTER_RETURN_IF_ERROR(CheckPicture("input", desc.input, {kF32, kF16, kQAsymm8, kBF16}));
+  const TensorDesc like_weights =
+      desc.input.type == kBF16 ? TensorDesc{kF32, {}, Layout::kNhwc} : desc.input;
+  SPOTTER_RETURN_IF_ERROR(CheckLike("weights", desc.weights, like_weights, desc.weights.shape));
   SPOTTER_RETURN_IF_ERROR(ValidateFilter(desc));
   if (desc.weights.channels() * desc.groups != desc.input.channels()) {
     return Invalid("weights: shape is ", ToString(desc.weights.shape), " with groups ", desc.groups,
@@ -122,6 +124,7 @@ absl::Status Validate(const ConvolutionDesc& desc) {
 absl::Status ValidateDilated(const ConvolutionDesc& desc) {
   if (desc.groups != 1) return Invalid("groups is ", desc.groups, ", but must be 1");
   SPOTTER_RETURN_IF_ERROR(Validate(desc));
+  SPOTTER_RETURN_IF_ERROR(CheckTensor("input", desc.input, {desc.weights.type}));
   SPOTTER_RETURN_IF_ERROR(CheckTensor("output", desc.output, {desc.input.type}));
   if (desc.input.type != DataType::kQAsymm8) {
     return desc.residual_order == Residual::kNone

@@ -20,11 +20,11 @@ enum class Rounding {
 // output[n,k,y,x] = bias[k] + sum of weights[k,c,i,j] * input[n,c,tap(y,i),tap(x,j)] over k's
 // group of channels, then the residual and the activation. Taps outside the input add nothing.
 struct ConvolutionDesc {
-  TensorDesc input;    // F32, F16 or QASYMM8; NCHW or NHWC.
-  TensorDesc weights;  // [K, C / groups, kh, kw], in the input's type and layout.
+  TensorDesc input;    // F32, F16 or QASYMM8 in NCHW or NHWC, or BF16 in NHWC.
+  TensorDesc weights;  // [K, C / groups, kh, kw], in the input's type (F32 for BF16) and layout.
   TensorDesc bias;     // Optional. [K] of the input's type; for QASYMM8, S32 or F32.
-  // Of the input's type. In NHWC, F32 and QASYMM8 may also give each other, and QASYMM8 may give
-  // its sums as S32.
+  // Of the input's type. In NHWC, F32, BF16 and QASYMM8 may also give each other, and QASYMM8 may
+  // give its sums as S32.
   TensorDesc output;
   Window window;
   int64_t groups = 1;
@@ -34,6 +34,9 @@ struct ConvolutionDesc {
   Activation activation;
   Residual residual_order = Residual::kNone;
   TensorDesc residual;  // Typed as the output may be. Read unless residual_order is kNone.
+
+  // Lets a CPU that gains by it round F32 weights and inputs to BF16. The sums stay F32.
+  bool may_round_operands = false;
 
   // Optional: one per filter, in place of weights.quantization.
   std::vector<Quantization> filter_quantization;

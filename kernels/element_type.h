@@ -19,6 +19,8 @@ auto WithElementType(DataType type, const Use& use) {
     using enum DataType;
     case kF16:
       return use(Half{});
+    case kBF16:
+      return use(Bfloat{});
     case kU8:
     case kQAsymm8:
       return use(uint8_t{});
@@ -48,10 +50,10 @@ template <typename To, typename From>
 To ConvertElement(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;
-  } else if constexpr (std::is_same_v<From, Half>) {
+  } else if constexpr (kIsShortFloat<From>) {
     return ConvertElement<To>(static_cast<float>(value));
-  } else if constexpr (std::is_same_v<To, Half>) {
-    return Half(static_cast<float>(value));
+  } else if constexpr (kIsShortFloat<To>) {
+    return To(static_cast<float>(value));
   } else if constexpr (std::is_same_v<To, bool>) {
     return value != From{0};
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {

@@ -30,8 +30,8 @@ absl::Status Validate(const ElementwiseDesc& desc) {
   if (activates && !TakesActivation(desc.op)) return Invalid("activation: this op takes none");
   const bool coded = type == kQAsymm8 || desc.output.type == kQAsymm8;
   if (desc.op == kCopy && !activates && !coded) return check_all({type}, {}, {desc.output.type});
-  if (TakesActivation(desc.op) && (activates || coded || type == kF32))
-    return check_all({kF32, kQAsymm8}, {kF32, kQAsymm8}, {kF32, kQAsymm8});
+  if (TakesActivation(desc.op) && (activates || coded || type == kF32 || type == kBF16))
+    return check_all({kF32, kBF16, kQAsymm8}, {kF32, kBF16, kQAsymm8}, {kF32, kBF16, kQAsymm8});
   if (desc.op == kPower || desc.op >= kSqrt) return check_all({kF32, kF64}, {type}, {type});
   return check_all({kF32, kF64, kBool, kU8, kS8, kU16, kS16, kS32, kS64},
                    {desc.op == kCopyIf ? kBool : type}, {IsComparison(desc.op) ? kBool : type});

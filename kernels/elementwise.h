@@ -19,7 +19,7 @@ inline Strided StridedOf(const TensorDesc& tensor) { return {tensor.type, Stride
 enum class ElementwiseOp {
   kCopy,  // Of `a` alone, converting the type. Integer types truncate.
 
-  // These take an activation, and any mix of F32 and QASYMM8. Integers wrap around.
+  // These take an activation, and any mix of F32, BF16 and QASYMM8. Integers wrap around.
   kAdd,
   kSubtract,
   kMultiply,
@@ -65,14 +65,14 @@ constexpr bool TakesActivation(ElementwiseOp op) { return op <= ElementwiseOp::k
 
 // output = activation(a op b) at each index of `shape`. With strides, that covers broadcasting,
 // slicing, transposing and changing layout. But for what the operations say, all three have one
-// type, which is not F16.
+// type, which is neither F16 nor BF16.
 struct ElementwiseDesc {
   ElementwiseOp op = ElementwiseOp::kCopy;
   Shape shape;
   Strided a;
   Strided b;
   Strided output;
-  Activation activation;  // F32 and QASYMM8 only.
+  Activation activation;  // F32, BF16 and QASYMM8 only.
 };
 
 absl::Status Validate(const ElementwiseDesc& desc);

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <type_traits>
 
 namespace spotter {
 
@@ -39,5 +40,24 @@ class Half {
 
   uint16_t bits_;
 };
+
+// The upper half of a float: its range, with 8 significant bits.
+class Bfloat {
+ public:
+  // Added to a float's bits before they are cut. Ties go away from zero, which saves two
+  // instructions a vector.
+  static constexpr uint32_t kHalfStep = 0x8000;
+
+  Bfloat() = default;
+  explicit Bfloat(float value) : bits_((std::bit_cast<uint32_t>(value) + kHalfStep) >> 16) {}
+  explicit operator float() const { return std::bit_cast<float>(uint32_t{bits_} << 16); }
+
+ private:
+  uint16_t bits_;
+};
+
+// Those that have no arithmetic of their own.
+template <typename T>
+inline constexpr bool kIsShortFloat = std::is_same_v<T, Half> || std::is_same_v<T, Bfloat>;
 
 }  // namespace spotter

@@ -3,7 +3,11 @@
 namespace spotter {
 
 absl::Status Validate(const PoolingDesc& desc) {
-  SPOTTER_RETURN_IF_ERROR(CheckFloatNhwc("input", desc.input));
+  const DataType type = desc.input.type;
+  const bool stored =
+      type == DataType::kBF16 || (type == DataType::kQAsymm8 && desc.mode == PoolingMode::kMax);
+  SPOTTER_RETURN_IF_ERROR(CheckLike(
+      "input", desc.input, {stored ? type : DataType::kF32, {}, Layout::kNhwc}, desc.input.shape));
   SPOTTER_ASSIGN_OR_RETURN(const Extent extent,
                            OutputExtent(desc.window, desc.kernel, desc.input.extent()));
   if (desc.window.dilation != Extent{1, 1}) {

@@ -12,7 +12,7 @@ enum class PoolingMode {
 };
 
 struct PoolingDesc {
-  TensorDesc input;  // F32, NHWC.
+  TensorDesc input;  // NHWC. F32 or BF16, or for the maximum QASYMM8, whose codes stay as they are.
   TensorDesc output;
   PoolingMode mode = PoolingMode::kMax;
   Extent kernel;

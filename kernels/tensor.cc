@@ -17,8 +17,8 @@ struct TypeTraits {
 
 TypeTraits TraitsOf(DataType type) {
   constexpr TypeTraits kTraits[] = {
-      {"none", 0},    {"F32", 4},      {"F16", 2}, {"U8", 1}, {"S16", 2}, {"S32", 4}, {"S64", 8},
-      {"QASYMM8", 1}, {"QASYMM16", 2}, {"F64", 8}, {"S8", 1}, {"U16", 2}, {"BOOL", 1}};
+      {"none", 0},    {"F32", 4},      {"F16", 2}, {"U8", 1}, {"S16", 2}, {"S32", 4},  {"S64", 8},
+      {"QASYMM8", 1}, {"QASYMM16", 2}, {"F64", 8}, {"S8", 1}, {"U16", 2}, {"BOOL", 1}, {"BF16", 2}};
   return kTraits[static_cast<int>(type)];
 }
 

@@ -26,6 +26,7 @@ enum class DataType {
   kS8,
   kU16,
   kBool,  // A byte that is 0 or 1.
+  kBF16,  // The upper half of an F32.
 };
 
 enum class Layout {
@@ -88,7 +89,8 @@ constexpr bool IsQuantized(DataType type) {
 }
 
 constexpr bool IsFloat(DataType type) {
-  return type == DataType::kF32 || type == DataType::kF16 || type == DataType::kF64;
+  return type == DataType::kF32 || type == DataType::kF16 || type == DataType::kF64 ||
+         type == DataType::kBF16;
 }
 
 int64_t SizeOf(DataType type);

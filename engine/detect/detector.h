@@ -32,7 +32,7 @@ struct DetectorOptions {
   // A YAML description of the model, or a list of models. The fields above win over it.
   std::filesystem::path config;
   cpu::Isa isa = cpu::BestIsa();
-  // Full-size decoding and the whole padded canvas, for comparing with other runtimes.
+  // F32, full-size decoding and the whole padded canvas, for comparing with other runtimes.
   bool exact = false;
 };
 

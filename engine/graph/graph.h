@@ -21,10 +21,17 @@ inline constexpr ValueId kNoValue = -1;
 inline constexpr int64_t kFreeExtent = -1;
 
 struct Value {
+  // How it is stored, if that is narrower than the F32 that it is.
+  std::optional<DataType> narrow_type() const {
+    if (quantization) return DataType::kQAsymm8;
+    return bfloat ? std::optional(DataType::kBF16) : std::nullopt;
+  }
+
   std::string name;
   std::shared_ptr<const HostTensor> constant;  // Null if it is computed.
   // Set for real numbers that a quantized model rounds to 8-bit codes. They are stored that way.
   std::optional<Quantization> quantization;
+  bool bfloat = false;                       // It is stored as BF16, by NarrowPictures.
   DataType declared_type = DataType::kNone;  // Only of the graph's outputs.
 };
 
@@ -51,6 +58,7 @@ struct Node {
   Activation activation;
   Residual residual_order = Residual::kNone;
 
+  bool may_round_operands = false;  // A Conv's, to BF16.
   // Of a Conv whose weights are U8 codes: one entry per filter.
   std::vector<Quantization> filter_quantization;
   // Of a Conv whose result is rounded to codes, each of which then becomes table[code].

@@ -63,6 +63,13 @@ void FuseDynamicQuantization(Graph& graph);
 // A Requantize moves into the node that feeds it.
 void AbsorbRequantization(Graph& graph);
 
+// Precision
+
+// The one pass that changes results. Pictures that only lead into further convolutions are stored
+// as BF16, and those convolutions may round their operands. What is computed from the last
+// convolutions on stays in F32.
+void NarrowPictures(Graph& graph);
+
 // What the passes share.
 
 // `merged` takes the place and the output of `reader`. That is late enough for the inputs of both.

@@ -23,24 +23,27 @@ std::map<std::string, int> UnsupportedOperators(absl::string_view bytes) {
 }
 
 absl::StatusOr<std::unique_ptr<Network>> Network::FromFile(const std::filesystem::path& path,
-                                                           cpu::Isa isa) {
+                                                           cpu::Isa isa, Precision precision) {
   const auto import = [&]() -> absl::StatusOr<Graph> {
     SPOTTER_ASSIGN_OR_RETURN(const std::string bytes, ReadOnnxFile(path));
     return ImportOnnx(bytes, CheckOperator, path);
   };
   SPOTTER_ASSIGN_OR_RETURN(Graph graph, import());
-  return Compile(std::move(graph), isa);
+  return Compile(std::move(graph), isa, precision);
 }
 
-absl::StatusOr<std::unique_ptr<Network>> Network::FromOnnx(absl::string_view bytes, cpu::Isa isa) {
+absl::StatusOr<std::unique_ptr<Network>> Network::FromOnnx(absl::string_view bytes, cpu::Isa isa,
+                                                           Precision precision) {
   SPOTTER_ASSIGN_OR_RETURN(Graph graph, ImportOnnx(bytes, CheckOperator));
-  return Compile(std::move(graph), isa);
+  return Compile(std::move(graph), isa, precision);
 }
 
 absl::StatusOr<std::unique_ptr<Network>> Network::Compile(Graph graph, cpu::Isa isa,
+                                                          Precision precision,
                                                           const PlanLimits& limits) {
   SPOTTER_RETURN_IF_ERROR(cpu::CheckSupported(isa));
   SPOTTER_RETURN_IF_ERROR(Optimize(graph, isa, limits));
+  if (precision == Precision::kFast && cpu::HasBfloatDot(isa)) NarrowPictures(graph);
   std::unique_ptr<Network> network(new Network(std::move(graph), isa, limits));
   for (Node& node : network->graph_.nodes) {
     SPOTTER_ASSIGN_OR_RETURN(network->operators_.emplace_back(),
@@ -55,7 +58,8 @@ absl::string_view Network::precision() const {
   const auto on_integers = [](const Node& node) {
     return !node.filter_quantization.empty() || node.op == "ConvInteger";
   };
-  return std::ranges::any_of(graph_.nodes, on_integers) ? "int8" : "f32";
+  if (std::ranges::any_of(graph_.nodes, on_integers)) return "int8";
+  return std::ranges::any_of(graph_.nodes, &Node::may_round_operands) ? "bf16" : "f32";
 }
 
 absl::Status Network::CheckInputs(const std::vector<TensorDesc>& inputs) const {

@@ -13,6 +13,11 @@
 
 namespace spotter {
 
+enum class Precision {
+  kExact,  // F32, or the file's own integer arithmetic.
+  kFast,   // BF16 between and in convolutions, on a CPU that gains by it.
+};
+
 // A graph that is folded, fused and packed, ready for inputs of any shape. Threads may share it.
 class Network {
  public:
@@ -20,9 +25,12 @@ class Network {
 
   // Only this one finds weights in external files.
   static absl::StatusOr<std::unique_ptr<Network>> FromFile(const std::filesystem::path& path,
-                                                           cpu::Isa isa);
-  static absl::StatusOr<std::unique_ptr<Network>> FromOnnx(absl::string_view bytes, cpu::Isa isa);
+                                                           cpu::Isa isa,
+                                                           Precision precision = Precision::kExact);
+  static absl::StatusOr<std::unique_ptr<Network>> FromOnnx(absl::string_view bytes, cpu::Isa isa,
+                                                           Precision precision = Precision::kExact);
   static absl::StatusOr<std::unique_ptr<Network>> Compile(Graph graph, cpu::Isa isa,
+                                                          Precision precision = Precision::kExact,
                                                           const PlanLimits& limits = {});
 
   // Lets a graph whose one input is a picture of a fixed size also take a smaller picture, if it
@@ -33,7 +41,7 @@ class Network {
   // As optimized, and without the weights that were packed.
   const Graph& graph() const { return graph_; }
   cpu::Isa isa() const { return isa_; }
-  // "int8" if any convolution runs on integers, or else "f32".
+  // "int8" if any convolution runs on integers, or else "bf16" or "f32".
   absl::string_view precision() const;
 
   // The plan for these inputs, which may be row-major or NHWC. F32 may stand in for F16. The most

@@ -113,7 +113,7 @@ constexpr Entry kOperators[] = {
      kFloat,
      "One zero point for A, and one per column at most for B"},
     {"Max", Combine, kNumbers, {1, kMany}},
-    {"MaxPool", Pool, kRealOrBytes, {1, 1, 2}, kFloat, "Not ceil_mode with auto_pad VALID"},
+    {"MaxPool", Pool, kRealOrBytes, {1, 1, 2}, kStored, "Not ceil_mode with auto_pad VALID"},
     {"Mean", Combine, kFloats, {1, kMany}},
     {"Min", Combine, kNumbers, {1, kMany}},
     {"Mish", Activate, kReal, {}, kStored},
@@ -176,7 +176,13 @@ constexpr Entry kOperators[] = {
     {"TopK", TopK, kNumbers, {1, 2, 2}},
     {"Transpose", Transpose, kAll, {}, kStored},
     {"Unsqueeze", Unsqueeze, kAll, {1, 2}, kStored},
-    {"Upsample", Resize, kRealOrBytes, {1, 2}, kStored, "Integers only by nearest"},
+    {"Upsample",
+     Resize,
+     kRealOrBytes,
+     {1, 2},
+     kStored,
+     "Integers only by nearest. Nearest shrinks only by a whole factor, as does Resize before "
+     "opset 11"},
     {.op = "Where", .factory = Where, .types = kAll, .arity = {3}, .data_input = 1},
     {"Xor", Xor, kTruth, {2}},
     // What ONNX Runtime's quantizer writes.

@@ -45,12 +45,12 @@ class Tabulator {
     for (Node& node : graph_.nodes) {
       const ValueId output = node.outputs[0];
       const std::optional<Quantization>& quantization = graph_.values[output].quantization;
+      if (Extend(node)) continue;
+      for (const ValueId input : node.inputs) MarkAsUsed(input);
       if (node.op == "Conv" && node.residual_order == Residual::kNone && quantization) {
         codes.quantization = *quantization;
         builder_.Bind(output, codes);
         roots_[output] = &node;
-      } else if (!Extend(node)) {
-        for (const ValueId input : node.inputs) MarkAsUsed(input);
       }
     }
     for (const ValueId output : graph_.outputs) MarkAsUsed(output);

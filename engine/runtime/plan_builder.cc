@@ -21,6 +21,11 @@ absl::Status CheckBytes(absl::string_view what, int64_t bytes, int64_t limit) {
   return CheckLimit(what, CeilDiv(bytes, 1 << 20), limit >> 20, "MiB");
 }
 
+bool IsStoredAs(const View& view, const Value& value) {
+  return view.type == value.narrow_type().value_or(DataType::kF32) &&
+         view.quantization == value.quantization.value_or(Quantization());
+}
+
 }  // namespace
 
 absl::Status NeedsValues() {
@@ -62,11 +67,11 @@ absl::Status PlanBuilder::Run(const Operator& op) {
   SPOTTER_RETURN_IF_ERROR(op(*this));
 
   const ValueId value = node_->outputs[0];
-  const std::optional<Quantization>& wanted = graph_.values[value].quantization;
   const View& made = views_[value];
-  if (!wanted || (made.is_coded() && made.quantization == *wanted)) return absl::OkStatus();
-  if (!made.is_coded() && made.type != DataType::kF32)
-    return Unsupported("its result is ", ToString(made.type), ", but only F32 can be quantized");
+  if (!graph_.values[value].narrow_type() || IsStoredAs(made, graph_.values[value]))
+    return absl::OkStatus();
+  if (made.value_type() != DataType::kF32)
+    return Unsupported("its result is ", ToString(made.type), ", but must be F32");
   const View real = std::exchange(views_[value], {});
   SPOTTER_ASSIGN_OR_RETURN(const View codes,
                            NewStoredOutput(DataType::kF32, real.shape, [&](const Shape& shape) {
@@ -76,12 +81,12 @@ absl::Status PlanBuilder::Run(const Operator& op) {
 }
 
 absl::StatusOr<View> PlanBuilder::Decoded(const View& view) {
-  if (!view.is_coded() && view.type != DataType::kF16) return view;
+  if (!view.is_narrow() && view.type != DataType::kF16) return view;
   return Copied(view, DataType::kF32, [&](const Shape& shape) { return StridesLike(view, shape); });
 }
 
 absl::StatusOr<View> PlanBuilder::DecodedInput(size_t index) {
-  if (!inputs_[index].is_coded()) return inputs_[index];
+  if (!inputs_[index].is_narrow()) return inputs_[index];
   View& decoded = decoded_[node_->inputs[index]];
   if (decoded.type == DataType::kNone) {
     SPOTTER_ASSIGN_OR_RETURN(decoded, Decoded(inputs_[index]));
@@ -105,8 +110,9 @@ absl::Status PlanBuilder::SetOutput(absl::StatusOr<View> view, size_t index) {
 
 absl::StatusOr<View> PlanBuilder::Result(ValueId value) {
   const View& view = Find(value);
-  return view.is_coded() || view.type == DataType::kF16 ? Copied(view, DataType::kF32, DenseStrides)
-                                                        : RowMajor(view);
+  return view.is_narrow() || view.type == DataType::kF16
+             ? Copied(view, DataType::kF32, DenseStrides)
+             : RowMajor(view);
 }
 
 absl::StatusOr<Plan> PlanBuilder::Finish(std::vector<View> results, std::vector<TensorDesc> outputs,
@@ -121,11 +127,11 @@ absl::StatusOr<std::shared_ptr<const HostTensor>> PlanBuilder::Evaluate(const Vi
   if (!view.is_constant()) return NeedsValues();
   const auto& owner = view.storage.owner;
   if (owner != nullptr && owner->type() == view.type && owner->shape() == view.shape &&
-      view.IsRowMajor() && !view.is_coded()) {
+      view.IsRowMajor() && !view.is_narrow()) {
     return owner;
   }
   SPOTTER_ASSIGN_OR_RETURN(
-      const View copy, Copied(view, view.is_coded() ? DataType::kF32 : view.type, DenseStrides));
+      const View copy, Copied(view, view.is_narrow() ? DataType::kF32 : view.type, DenseStrides));
   return copy.storage.owner;
 }
 
@@ -170,17 +176,17 @@ absl::StatusOr<View> PlanBuilder::AllocateValue(ValueId value, const Shape& shap
     SPOTTER_ASSIGN_OR_RETURN(const View whole, AllocateValue(slot.whole, slot.whole_shape));
     return view = whole.Sliced(1, slot.first_channel, shape[1]);
   }
-  const std::optional<Quantization>& quantization = graph_.values[value].quantization;
-  SPOTTER_ASSIGN_OR_RETURN(view, Allocate(quantization ? DataType::kQAsymm8 : DataType::kF32, shape,
-                                          ChannelsLast, false));
-  view.quantization = quantization.value_or(Quantization());
+  const Value& stored = graph_.values[value];
+  SPOTTER_ASSIGN_OR_RETURN(
+      view, Allocate(stored.narrow_type().value_or(DataType::kF32), shape, ChannelsLast, false));
+  view.quantization = stored.quantization.value_or(Quantization());
   return view;
 }
 
 absl::StatusOr<View> PlanBuilder::NewOutput(DataType type, const Shape& shape,
                                             StridesFor strides_for) {
   const ValueId value = node_->outputs[0];
-  if (!graph_.values[value].quantization) return NewStoredOutput(type, shape, strides_for);
+  if (!graph_.values[value].narrow_type()) return NewStoredOutput(type, shape, strides_for);
   SPOTTER_ASSIGN_OR_RETURN(views_[value], NewTemporary(type, shape, strides_for));
   return views_[value];
 }
@@ -190,21 +196,22 @@ absl::StatusOr<View> PlanBuilder::NewStoredOutput(DataType type, const Shape& sh
   const ValueId value = node_->outputs[0];
   if (views_[value].type != DataType::kNone || slots_.contains(value))
     return AllocateValue(value, shape);
-  const std::optional<Quantization>& quantization = graph_.values[value].quantization;
-  const bool coded = quantization && type == DataType::kF32;
-  SPOTTER_ASSIGN_OR_RETURN(views_[value],
-                           NewTemporary(coded ? DataType::kQAsymm8 : type, shape, strides_for));
-  if (coded) views_[value].quantization = *quantization;
+  const Value& stored = graph_.values[value];
+  if (type == DataType::kF32) type = stored.narrow_type().value_or(type);
+  SPOTTER_ASSIGN_OR_RETURN(views_[value], NewTemporary(type, shape, strides_for));
+  if (type == DataType::kQAsymm8) views_[value].quantization = *stored.quantization;
   return views_[value];
+}
+
+bool PlanBuilder::StoresOutputLike(const View& view) const {
+  return IsStoredAs(view, graph_.values[node_->outputs[0]]);
 }
 
 void PlanBuilder::OfferSlot(size_t input, const View& whole, int64_t first_channel) {
   const ValueId value = node_->inputs[input];
   const View& part = Input(input);
-  const bool alike = part.type == whole.type && part.quantization == whole.quantization &&
-                     part.is_coded() == graph_.values[value].quantization.has_value();
-  if ((whole.type == DataType::kF32 || whole.is_coded()) && alike && whole.AsNhwc() &&
-      part.AsNhwc() && !part.is_constant()) {
+  if (IsStoredAs(part, graph_.values[value]) && IsStoredAs(whole, graph_.values[value]) &&
+      whole.AsNhwc() && part.AsNhwc() && !part.is_constant()) {
     slots_.try_emplace(value, Slot{node_->outputs[0], whole.shape, first_channel});
   }
 }

@@ -47,7 +47,7 @@ class PlanBuilder {
   void Bind(ValueId value, View view) { views_[value] = std::move(view); }
   absl::Status Lower(const Node& node, const Operator& op);
   const View& Find(ValueId value);
-  // Row-major, with F16 and codes turned into F32.
+  // Row-major, with F16 and narrow types turned into F32.
   absl::StatusOr<View> Result(ValueId value);
   const Slots& slots() const { return slots_; }
   absl::StatusOr<Plan> Finish(std::vector<View> results, std::vector<TensorDesc> outputs,
@@ -60,7 +60,7 @@ class PlanBuilder {
   // All of the node's inputs are constant.
   bool folding() const { return folding_; }
   bool HasInput(size_t index) const { return node_->input(index) != kNoValue; }
-  // Never F16. It may hold codes, until DecodeInputs.
+  // Never F16. It may be narrow, until DecodeInputs.
   const View& Input(size_t index) const { return inputs_[index]; }
   absl::Status DecodeInputs();
   absl::StatusOr<View> DecodedInput(size_t index);
@@ -82,9 +82,10 @@ class PlanBuilder {
                                     StridesFor strides_for = DenseStrides);
   // Likewise, as the node's output. If that has a slot, it is NHWC with gaps.
   absl::StatusOr<View> NewOutput(DataType type, const Shape& shape, StridesFor strides_for);
-  // Likewise, but in codes if the value is quantized. Other operators' results are encoded for
-  // them.
+  // Likewise, but in the narrow type that the value may have. Other operators' results are encoded
+  // for them.
   absl::StatusOr<View> NewStoredOutput(DataType type, const Shape& shape, StridesFor strides_for);
+  bool StoresOutputLike(const View& view) const;
   void OfferSlot(size_t input, const View& whole, int64_t first_channel);
 
   // Counts operations against the limit. Emit does so for a step.

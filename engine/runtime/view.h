@@ -30,8 +30,10 @@ struct View {
   bool is_constant() const { return storage.kind == Storage::Kind::kConstant; }
   // It holds real numbers, as codes.
   bool is_coded() const { return type == DataType::kQAsymm8; }
+  // It holds F32 values in less room.
+  bool is_narrow() const { return is_coded() || type == DataType::kBF16; }
   // The type of its values, however they are stored.
-  DataType value_type() const { return is_coded() ? DataType::kF32 : type; }
+  DataType value_type() const { return is_narrow() ? DataType::kF32 : type; }
   Strided strided() const { return {type, strides, quantization}; }
   // The first element of a constant.
   const void* data() const { return storage.start + offset * SizeOf(type); }

@@ -81,6 +81,7 @@ void AddBench(CLI::App& app, Arguments& arguments) {
   command.add_option("--seconds", options.seconds, "How long to run")
       ->check(Between(0, 3600))
       ->capture_default_str();
+  command.add_flag("--exact", arguments.model.exact, "Compute in f32, as the server does with it");
   command.add_flag("--profile", options.profile, "Give each layer's time and share of the ceiling");
   command.add_flag("--json", options.json, "Print one JSON object");
 }
@@ -109,8 +110,10 @@ absl::Status Execute(const std::string& command, Arguments arguments) {
   SPOTTER_ASSIGN_OR_RETURN(arguments.model.isa, cpu::BestIsaUpTo(arguments.max_isa));
   if (command == "inspect") return Inspect(arguments.model, arguments.inspect);
   cpu::ThreadPool pool(arguments.threads);
-  if (command == "run") return RunNetwork(arguments.model, arguments.run, pool);
   if (command == "bench") return Bench(arguments.model, arguments.bench, pool);
+  // What these two write must not depend on the CPU.
+  arguments.model.exact = true;
+  if (command == "run") return RunNetwork(arguments.model, arguments.run, pool);
   return Quantize(arguments.model, arguments.quantize, pool);
 }
 

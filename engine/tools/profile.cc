@@ -8,23 +8,23 @@
 #include <absl/strings/str_format.h>
 
 #include "engine/detect/text.h"
-#include "engine/tools/ceiling/ceiling.h"
 
 namespace spotter::tools {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr const char* kOperandNames[] = {"f32", "bf16", "int8"};
 constexpr double kMacsPerGmacMillisecond = 1e6;
 
 double Milliseconds(std::chrono::duration<double, std::milli> time) { return time.count(); }
 
 // On all threads at once, since those of one core share its multipliers.
-double MeasureCeiling(cpu::Isa isa, bool bytes, cpu::Context& context) {
+double MeasureCeiling(cpu::Isa isa, Operands operands, cpu::Context& context) {
   std::atomic<int64_t> macs = 0;
   const Clock::time_point start = Clock::now();
   context.ParallelFor(context.threads(),
-                      [&](int64_t, cpu::Buffer&) { macs += MultiplyAtCeiling(isa, bytes); });
+                      [&](int64_t, cpu::Buffer&) { macs += MultiplyAtCeiling(isa, operands); });
   return macs / Milliseconds(Clock::now() - start);
 }
 
@@ -33,23 +33,25 @@ void AddStep(const Step& step, double milliseconds, std::vector<Profile::Layer>&
     layers.push_back({step.name, step.op});
   }
   Profile::Layer& layer = layers.back();
-  if (step.work.macs > 0) layer.output = step.output.shape;
-  layer.work.macs += step.work.macs;
-  layer.work.int8 |= step.work.int8;
   layer.milliseconds += milliseconds;
+  if (step.work.macs == 0) return;
+  layer.output = step.output.shape;
+  layer.macs += step.work.macs;
+  if (step.inputs[0].type == DataType::kBF16) layer.operands = Operands::kBF16;
+  if (step.work.int8) layer.operands = Operands::kInt8;
 }
 
 // The time that the layer's multiply-adds would take at the ceiling.
 double IdealMilliseconds(const Profile& profile, const Profile::Layer& layer) {
-  const double ceiling = profile.ceilings[layer.work.int8 ? 1 : 0];
-  return ceiling > 0 ? layer.work.macs / ceiling : 0;
+  const double ceiling = profile.ceilings[static_cast<int>(layer.operands)];
+  return ceiling > 0 ? layer.macs / ceiling : 0;
 }
 
 // Of one layer or of several.
 struct Sum {
   void Add(const Profile& profile, const Profile::Layer& layer) {
     ++layers;
-    macs += layer.work.macs;
+    macs += layer.macs;
     milliseconds += layer.milliseconds;
     ideal_milliseconds += IdealMilliseconds(profile, layer);
   }
@@ -74,7 +76,8 @@ std::string Row(const Sum& sum, const Sum& whole, const std::string& title) {
 }
 
 std::string Kind(const Profile::Layer& layer) {
-  return Printable(layer.op) + (layer.work.int8 ? " int8" : "");
+  if (layer.operands == Operands::kF32) return Printable(layer.op);
+  return Printable(layer.op) + " " + kOperandNames[static_cast<int>(layer.operands)];
 }
 
 }  // namespace
@@ -86,9 +89,8 @@ absl::StatusOr<Profile> MeasureProfile(const Plan& plan, const Plan::Memory& mem
   std::vector times(runs, std::vector<std::chrono::nanoseconds>(steps));
   for (std::vector<std::chrono::nanoseconds>& run : times) {
     SPOTTER_RETURN_IF_ERROR(plan.Run(context, memory, run).status());
-    for (const bool bytes : {false, true}) {
-      double& ceiling = profile.ceilings[bytes ? 1 : 0];
-      ceiling = std::max(ceiling, MeasureCeiling(isa, bytes, context));
+    for (size_t i = 0; i < profile.ceilings.size(); ++i) {
+      profile.ceilings[i] = std::max(profile.ceilings[i], MeasureCeiling(isa, static_cast<Operands>(i), context));
     }
   }
   for (size_t step = 0; step < steps; ++step) {
@@ -129,8 +131,8 @@ std::string ToTable(const Profile& profile) {
     return ceiling > 0 ? absl::StrFormat("%.0f GMAC/s", ceiling / kMacsPerGmacMillisecond)
                        : "unknown";
   };
-  return absl::StrCat(table, "\nceiling: f32 ", rate(profile.ceilings[0]), ", int8 ",
-                      rate(profile.ceilings[1]), "\n");
+  return absl::StrCat(table, "\nceiling: f32 ", rate(profile.ceilings[0]), ", bf16 ", rate(profile.ceilings[1]), ", int8 ",
+                      rate(profile.ceilings[2]), "\n");
 }
 
 Json ToJson(const Profile& profile) {
@@ -138,7 +140,7 @@ Json ToJson(const Profile& profile) {
     return ceiling > 0 ? Json(ceiling / kMacsPerGmacMillisecond) : Json();
   };
   Json json = {
-      {"ceiling_gmacs", {{"f32", rate(profile.ceilings[0])}, {"int8", rate(profile.ceilings[1])}}},
+      {"ceiling_gmacs", {{"f32", rate(profile.ceilings[0])}, {"bf16", rate(profile.ceilings[1])}, {"int8", rate(profile.ceilings[2])}}},
       {"layers", Json::array()}};
   for (const Profile::Layer& layer : profile.layers) {
     Sum one;
@@ -148,8 +150,8 @@ Json ToJson(const Profile& profile) {
                               {"op", layer.op},
                               {"output_shape", layer.output.empty() ? Json() : Json(layer.output)},
                               {"median_ms", layer.milliseconds},
-                              {"macs", layer.work.macs},
-                              {"int8", layer.work.int8},
+                              {"macs", layer.macs},
+                              {"precision", kOperandNames[static_cast<int>(layer.operands)]},
                               {"share_of_ceiling", share ? Json(*share) : Json()}});
   }
   return json;

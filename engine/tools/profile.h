@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/runtime/plan.h"
+#include "engine/tools/ceiling/ceiling.h"
 #include "engine/tools/report.h"
 #include "kernels/cpu/isa.h"
 
@@ -17,13 +18,14 @@ struct Profile {
     std::string name;
     std::string op;
     Shape output;  // Only of those that multiply. Other steps write views of other shapes.
-    Work work;
+    int64_t macs = 0;
+    Operands operands = Operands::kF32;
     double milliseconds = 0;  // The median.
   };
 
   std::vector<Layer> layers;
-  // Multiply-adds per millisecond on all threads, in f32 and in int8. 0 if it is not known.
-  std::array<double, 2> ceilings = {};
+  // Multiply-adds per millisecond on all threads, by Operands. 0 if it is not known.
+  std::array<double, 3> ceilings = {};
 };
 
 // Runs the plan `runs` times, and the ceiling's loops between the runs.

@@ -7,6 +7,9 @@
 namespace spotter::cpu {
 namespace {
 
+// With products twice as fast, Winograd's transforms pay only above this many channel pairs.
+constexpr int64_t kMaxDirectBfloatPairs = 512;
+
 // The type and layout that the algorithms work in.
 TensorDesc Native(const TensorDesc& tensor) {
   return {.type = tensor.type == DataType::kF16 ? DataType::kF32 : tensor.type,
@@ -36,6 +39,10 @@ absl::StatusOr<std::shared_ptr<const Filter>> PackFilter(const ConvolutionDesc& 
   if (IsQuantized(native.type)) return PackQuantized(desc, converted.data<uint8_t>(), bias, isa);
   switch (ChooseMethod(desc)) {
     case ConvolutionMethod::kWinograd:
+      if (FloatPacking(desc, isa) == simd::Packing::kBfloats &&
+          native.shape[0] * native.channels() <= kMaxDirectBfloatPairs) {
+        return PackGemm(desc, converted.data<float>(), bias, isa);
+      }
       return PackWinograd(desc, converted.data<float>(), bias, isa);
     case ConvolutionMethod::kDepthwise:
       return PackDepthwise(desc, converted.data<float>(), bias, isa);
@@ -72,8 +79,12 @@ absl::StatusOr<Convolution> Convolution::Create(const ConvolutionDesc& desc, con
 
 absl::Status Convolution::Stage(TensorDesc& tensor, Direction direction,
                                 std::optional<Staged>& staged) {
-  const TensorDesc native = Native(tensor);
-  if (tensor.type == native.type && tensor.layout == native.layout) return absl::OkStatus();
+  TensorDesc native = Native(tensor);
+  const std::optional<DataType> needed =
+      &tensor == &desc_.input ? filter_->Needs(tensor) : std::nullopt;
+  if (!needed && tensor.type == native.type && tensor.layout == native.layout)
+    return absl::OkStatus();
+  native.type = needed.value_or(native.type);
   SPOTTER_ASSIGN_OR_RETURN(Elementwise copy, direction == Direction::kIn
                                                  ? CopyBetween(tensor, native, filter_->isa())
                                                  : CopyBetween(native, tensor, filter_->isa()));

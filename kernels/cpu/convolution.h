@@ -18,7 +18,7 @@ absl::StatusOr<std::shared_ptr<const Filter>> PackFilter(const ConvolutionDesc& 
                                                          const void* weights, const void* bias,
                                                          Isa isa = BestIsa());
 
-// F32 and QASYMM8 run in NHWC. Other tensors are converted on the way in and out.
+// F32, BF16 and QASYMM8 run in NHWC. Other tensors are converted on the way in and out.
 class Convolution {
  public:
   static absl::StatusOr<Convolution> Create(const ConvolutionDesc& desc,

@@ -61,22 +61,28 @@ Elementwise::Kernel ChooseKernel(const ElementwiseDesc& desc, const std::vector<
   const simd::ElementwiseKernels vectors = simd::SelectElementwise(isa);
   const Strided& a = desc.a;
   const Strided& output = desc.output;
-  const bool coded = a.type == kQAsymm8 || output.type == kQAsymm8 ||
-                     (!IsUnary(desc.op) && desc.b.type == kQAsymm8);
+  const auto any_is = [&](DataType type) {
+    return a.type == type || output.type == type || (!IsUnary(desc.op) && desc.b.type == type);
+  };
   const bool copies = desc.op == kCopy && desc.activation == Activation{};
-  if (coded && !(copies && a.type == output.type && a.quantization == output.quantization))
-    return vectors.compute_codes;
+  if (any_is(kQAsymm8) ? !(copies && a.type == output.type && a.quantization == output.quantization)
+                       : any_is(kBF16) && !copies) {
+    return vectors.compute_stored;
+  }
   if (!copies) {
     if (a.type == kF32 && TakesActivation(desc.op)) return vectors.compute;
     if (a.type == kF32 && desc.op >= kSqrt && desc.op <= kSoftplus) return vectors.function;
     return ScalarKernel(desc);
   }
-  const auto is_float = [](DataType type) { return type == kF32 || type == kF16; };
-  if (is_float(a.type) && is_float(output.type) && loops[0].output == 1) {
-    if (loops[0].a == 1) return vectors.copy;
-    if (loops[1].a == 1) return vectors.transpose;
+  const bool floats = IsFloat(a.type) && IsFloat(output.type) && !any_is(kF64);
+  const bool converts = floats && !(any_is(kF16) && any_is(kBF16));
+  const bool same = a.type == output.type;
+  if (loops[0].output == 1 && loops[0].a == 1) {
+    if (converts && !(same && a.type != kF32)) return vectors.copy;
+    if (same) return CopyRows;
   }
-  if (a.type == output.type && loops[0].output == 1 && loops[0].a == 1) return CopyRows;
+  if (loops[0].output == 1 && loops[1].a == 1 && (converts || (same && SizeOf(a.type) == 1)))
+    return vectors.transpose;
   return ScalarKernel(desc);
 }
 

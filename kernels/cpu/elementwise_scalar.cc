@@ -88,7 +88,7 @@ void Compute(const ElementwiseDesc& desc, const Sheet& sheet) {
 
 Elementwise::Kernel ScalarKernel(const ElementwiseDesc& desc) {
   return WithElementType(desc.a.type, [&]<typename In>(In) -> Elementwise::Kernel {
-    if constexpr (!std::is_same_v<In, Half>) {
+    if constexpr (!kIsShortFloat<In>) {
       if (desc.op != ElementwiseOp::kCopy) return Compute<In>;
     }
     return WithElementType(desc.output.type, []<typename Out>(Out) -> Elementwise::Kernel {

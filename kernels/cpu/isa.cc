@@ -83,6 +83,15 @@ bool HasByteDot([[maybe_unused]] Isa isa) {
 #endif
 }
 
+bool HasBfloatDot([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__)
+  // Intel's recent cores have the instruction too, but at half the rate or less.
+  return isa == Isa::kAvx512 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 bool HasBytePermute([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   return isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vbmi");

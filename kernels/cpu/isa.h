@@ -24,6 +24,9 @@ absl::StatusOr<Isa> BestIsaUpTo(absl::string_view name);
 // Whether this CPU adds a four-way dot product of bytes to `isa`: VNNI, or Arm's sdot.
 bool HasByteDot(Isa isa);
 
+// Whether this CPU adds to `isa` a dot product of two BF16 that is faster than two F32 products.
+bool HasBfloatDot(Isa isa);
+
 // Whether this CPU adds to `isa` a shuffle of bytes across whole vectors: AVX-512's VBMI.
 bool HasBytePermute(Isa isa);
 

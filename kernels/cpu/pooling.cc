@@ -10,9 +10,9 @@ absl::StatusOr<Pooling> Pooling::Create(const PoolingDesc& desc, Isa isa) {
   return Pooling(desc, isa);
 }
 
-absl::Status Pooling::Run(Context& context, const float* input, float* output) const {
+absl::Status Pooling::Run(Context& context, const void* input, void* output) const {
   SPOTTER_RETURN_IF_ERROR(CheckApart(input, output));
-  const auto pool_row = simd::SelectPooling(isa_);
+  const auto pool_row = simd::SelectPooling(isa_, desc_.input.type);
   const int64_t row_size = desc_.input.width() * desc_.input.channels();
   context.ParallelRanges(desc_.output.batch() * desc_.output.height(),
                          row_size * desc_.kernel.height,

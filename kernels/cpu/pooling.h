@@ -12,7 +12,7 @@ class Pooling {
  public:
   static absl::StatusOr<Pooling> Create(const PoolingDesc& desc, Isa isa = BestIsa());
 
-  absl::Status Run(Context& context, const float* input, float* output) const;
+  absl::Status Run(Context& context, const void* input, void* output) const;
 
  private:
   Pooling(PoolingDesc desc, Isa isa) : desc_(std::move(desc)), isa_(isa) {}

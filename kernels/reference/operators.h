@@ -31,7 +31,7 @@ void InstanceNorm(const InstanceNormDesc& desc, const void* input, void* output,
 
 void Lines(const LinesDesc& desc, const void* input, void* output);
 
-void Pooling(const PoolingDesc& desc, const float* input, float* output);
+void Pooling(const PoolingDesc& desc, const void* input, void* output);
 
 void Upsample(const UpsampleDesc& desc, const float* input, float* output);
 

@@ -6,7 +6,7 @@
 
 namespace spotter::reference {
 
-void Pooling(const PoolingDesc& desc, const float* input, float* output) {
+void Pooling(const PoolingDesc& desc, const void* input, void* output) {
   const Window& window = desc.window;
   ForEachElement(desc.output, [&](int64_t n, int64_t c, int64_t y, int64_t x) {
     double largest = -std::numeric_limits<double>::infinity();
@@ -20,14 +20,14 @@ void Pooling(const PoolingDesc& desc, const float* input, float* output) {
             row >= 0 && row < desc.input.height() && column >= 0 && column < desc.input.width();
         if (inside || desc.mode == PoolingMode::kAverageWithPadding) ++taps;
         if (!inside) continue;
-        const double value = input[OffsetOf(desc.input, n, c, row, column)];
+        const double value = Read(desc.input.type, input, OffsetOf(desc.input, n, c, row, column));
         if (value > largest || std::isnan(value)) largest = value;
         sum += value;
       }
     }
     const double pooled =
         desc.mode == PoolingMode::kMax ? largest : sum / static_cast<double>(taps);
-    output[OffsetOf(desc.output, n, c, y, x)] = static_cast<float>(pooled);
+    Write(desc.output.type, output, OffsetOf(desc.output, n, c, y, x), pooled);
   });
 }
 

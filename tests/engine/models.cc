@@ -12,6 +12,23 @@
 
 namespace spotter::test {
 
+namespace {
+
+// Rounding to BF16 between a dozen layers leaves a few percent of noise. A misplaced value is worse.
+bool IsRoughly(const HostTensor& got, const HostTensor& expected) {
+  const std::vector<float> values = got.Floats();
+  const std::vector<float> wanted = expected.Floats();
+  double noise = 0;
+  double signal = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    noise += std::pow(values.at(i) - wanted[i], 2);
+    signal += std::pow(wanted[i], 2);
+  }
+  return got.desc() == expected.desc() && noise <= 0.05 * 0.05 * signal;
+}
+
+}  // namespace
+
 std::string OnnxFile(const std::string& graph, int opset) {
   const std::string text =
       absl::StrCat("<ir_version: 8, opset_import: [\"\" : ", opset, "]> test ", graph);
@@ -84,10 +101,13 @@ testing::AssertionResult EqualsItsNodes(const std::string& graph) {
   }
   const auto expected = RunOn(*Must(Network::Compile(std::move(folded), cpu::BestIsa())), {});
   const auto got = RunOn(*Must(Compile(graph)), inputs);
+  const auto rough = RunOn(*Must(Network::FromOnnx(OnnxFile(graph), cpu::BestIsa(), Precision::kFast)), inputs);
   for (size_t i = 0; i < expected.size(); ++i) {
     if (auto result = Near(got.at(i), expected[i], 1e-4); !result) {
       return result << ", in output " << i << " of " << graph;
     }
+    if (!IsRoughly(rough.at(i), expected[i]))
+      return testing::AssertionFailure() << "BF16 is far off in output " << i << " of " << graph;
   }
   return testing::AssertionSuccess();
 }

@@ -27,7 +27,7 @@ std::vector<HostTensor> RunOn(const Network& network, const std::vector<HostTens
 testing::AssertionResult Near(const HostTensor& got, const HostTensor& expected, double tolerance);
 
 // On random inputs, the optimized plan gives what the nodes give one at a time, unfused and each
-// into memory of its own.
+// into memory of its own. With Precision::kFast it gives roughly that.
 testing::AssertionResult EqualsItsNodes(const std::string& graph);
 
 // The operators that are left of `graph`, which must still compute the same.

@@ -1,6 +1,9 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/substitute.h>
 
+#include "engine/graph/passes.h"
+#include "engine/onnx/import.h"
+#include "engine/runtime/operators.h"
 #include "tests/engine/models.h"
 #include "tests/support/status.h"
 
@@ -96,6 +99,21 @@ TEST(RejoinSplits, TakesAllThePartsInTheirOrder) {
   EXPECT_EQ(Optimized(Body(split + "y = Concat<axis = 1>(x, a, b)")), "Concat");
   EXPECT_EQ(Optimized(Body(split + "y = Concat<axis = 1>(b, a)")), "Split Concat");
   EXPECT_EQ(Optimized(Body(split + "y = Concat<axis = 2>(a, b)")), "Split Concat");
+}
+
+TEST(NarrowPictures, LeavesInFloatWhatTheLastConvolutionsGive) {
+  Graph graph = Must(ImportOnnx(OnnxFile(Body(R"(
+    a = Conv(x, w)  b = MaxPool<kernel_shape = [1, 1]>(a)  c = Conv(b, w)  d = Add(b, c)
+    e = Conv(d, w)  f = Softmax<axis = 1>(e)  g = Conv(f, w)  y = Relu(g))")), CheckOperator));
+  NarrowPictures(graph);
+  std::string narrow;
+  std::string rounding;
+  for (const Node& node : graph.nodes) {
+    if (graph.values[node.outputs[0]].bfloat) narrow += node.name;
+    if (node.may_round_operands) rounding += node.name;
+  }
+  EXPECT_EQ(narrow, "abcd");
+  EXPECT_EQ(rounding, "ce");
 }
 
 TEST(FuseActivations, MovesOneIntoItsProducer) {

@@ -58,6 +58,8 @@ TEST(QuantizedGraph, MakesOneTableOfAnActivationThatRoundsAtEachStep) {
   const std::string silu = kConv + Rounded("c", "r") + "s = Sigmoid(r)" +
                            Rounded("s", "g", "fine") + "m = Mul(r, g)" + Rounded("m", "out");
   EXPECT_EQ(Fused(silu + "y = Neg(out)"), "Requantize Conv Neg");
+  EXPECT_EQ(Fused(silu + "d = Conv(out, weights)" + Rounded("d", "y")),
+            "Requantize Conv Conv Identity");
   EXPECT_EQ(Fused(silu + "y = Max(out, g)"), "Requantize Conv Sigmoid Mul Max");
 }
 

@@ -201,6 +201,38 @@ TEST_P(ConvolutionTest, CodesAndFloatsMix) {
   }));
 }
 
+// Whole numbers this small are exact in BF16, and so are their Winograd transforms.
+TEST_P(ConvolutionTest, BfloatsEqualReferenceButForTheLastRounding) {
+  EXPECT_TRUE(rc::check([&] {
+    const auto types = rc::gen::element(kF32, kBF16, kBF16);
+    const int64_t kind = Draw(0, 2);
+    ConvolutionDesc desc = ConvolutionOf(
+        kind == 0   ? DrawShape(Draw(2, 70), 1, 1, {Draw(1, 5), *rc::gen::element(2, 3, 5)}, DrawWindow())
+        : kind == 1 ? DrawShape(1, Draw(16, 35), Draw(16, 70), {3, 3}, {})
+                    : DrawShape(Draw(1, 2), Draw(1, 12), Draw(1, 70), DrawExtent(1, 3), DrawWindow()),
+        kF32, kNhwc);
+    desc.may_round_operands = Draw(0, 3) != 0;
+    desc.residual = desc.output;
+    desc.activation = DrawActivation();
+    desc.residual_order = Draw(0, 1) == 1 ? Residual::kNone : static_cast<Residual>(Draw(1, 2));
+    for (TensorDesc* tensor : {&desc.input, &desc.output, &desc.residual}) {
+      tensor->type = *types;
+      DrawPixelStride(*tensor);
+    }
+    Random random(Draw(0, 1000));
+    ConvolutionCase data(desc, random);
+    for (TestTensor* tensor : {&data.input, &data.weights}) {
+      for (int64_t i = 0; i < tensor->size(); ++i) tensor->Set(i, std::round(3 * tensor->Get(i)) / 4);
+    }
+    reference::Convolution(desc, data.input.data(), data.weights.data(), data.bias.data(),
+                           data.expected.data(), data.residual.data());
+    const TestTensor output(desc.output);
+    Must(Must(cpu::Convolution::Create(desc, data.weights.data(), data.bias.data(), isa()))
+             .Run(context(), data.input.data(), output.data(), data.residual.data()));
+    SPOTTER_RC_EXPECT(Matches(output, data.expected, {.abs = 1e-3, .rel = desc.output.type == kBF16 ? 0x1p-7 : 0}));
+  }));
+}
+
 TEST_P(ConvolutionTest, OneFilterServesEveryInputSize) {
   Random random(1);
   const auto sized = [](int64_t side) {

@@ -65,6 +65,14 @@ TEST_P(ElementwiseTest, ArithmeticEqualsReference) {
   }));
 }
 
+TEST_P(ElementwiseTest, CopiesAndAddsBfloatsExactly) {
+  EXPECT_TRUE(rc::check([&] {
+    const auto types = rc::gen::element(kF32, kBF16, kBF16);
+    CheckRandomLayout({}, *types, *types, isa(), context(), 0);
+    CheckRandomLayout({.op = ElementwiseOp::kAdd}, kBF16, *types, isa(), context(), 0);
+  }));
+}
+
 TEST_P(ElementwiseTest, ComputesOnCodes) {
   EXPECT_TRUE(rc::check([&] {
     // Nothing comes near a tie with these scales.

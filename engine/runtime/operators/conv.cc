@@ -14,7 +14,7 @@ Shape WithHeight(Shape values) {
 
 struct ConvRule {
   static ConvRule Read(NodeReader& reader) {
-    return {WindowRule::Read(reader), reader.Int("group", 1)};
+    return {WindowRule::Read(reader), reader.Int("group", 1), reader.node().may_round_operands};
   }
 
   absl::StatusOr<PackedFilter> Pack(const HostTensor& weights, const HostTensor* bias,
@@ -25,8 +25,9 @@ struct ConvRule {
                          ", but must have 1 or 2 spatial axes");
     kernel.assign(shape.begin() + 2, shape.end());
     SPOTTER_ASSIGN_OR_RETURN(const auto axes, windows.ForKernel(kernel));
-    return PackedFilter::Pack(
-        {WithHeight(shape), &weights, bias, std::move(quantization), groups, ToWindow(axes)}, isa);
+    return PackedFilter::Pack({WithHeight(shape), &weights, bias, std::move(quantization), groups,
+                               ToWindow(axes), may_round_operands},
+                              isa);
   }
 
   // Sets the input and the window, and returns the output's shape.
@@ -44,6 +45,7 @@ struct ConvRule {
 
   WindowRule windows;
   int64_t groups = 1;
+  bool may_round_operands = false;
   Shape kernel;
 };
 
@@ -64,8 +66,9 @@ absl::Status EmitConv(PlanBuilder& builder, const ConvRule& rule, const PackedFi
     use.input_scale = builder.Input(Node::kScaleInput);
     use.input_zero = builder.Input(Node::kZeroInput);
   }
-  SPOTTER_ASSIGN_OR_RETURN(const View input,
-                           filter.on_integers() ? builder.Input(0) : builder.DecodedInput(0));
+  SPOTTER_ASSIGN_OR_RETURN(const View input, filter.on_integers() || !builder.Input(0).is_coded()
+                                                 ? builder.Input(0)
+                                                 : builder.DecodedInput(0));
   SPOTTER_ASSIGN_OR_RETURN(const Shape shape, rule.Place(builder, filter, input, use));
 
   if (use.residual_order != Residual::kNone) {

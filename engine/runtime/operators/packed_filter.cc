@@ -46,6 +46,7 @@ absl::StatusOr<PackedFilter> PackedFilter::Pack(const Weights& weights, cpu::Isa
                   .window = weights.window,
                   .groups = weights.groups,
                   .rounding = Rounding::kOnceToEven,
+                  .may_round_operands = weights.may_round_operands,
                   .filter_quantization = weights.quantization};
   SPOTTER_ASSIGN_OR_RETURN(
       packed.filter_,

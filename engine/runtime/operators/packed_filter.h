@@ -28,6 +28,7 @@ class PackedFilter {
     std::vector<Quantization> quantization;  // Per filter, for U8.
     int64_t groups = 1;
     Window window;  // Its padding may change later.
+    bool may_round_operands = false;
   };
 
   // All views are pictures with adjacent channels.

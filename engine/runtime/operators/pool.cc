@@ -74,9 +74,8 @@ struct AnyPool {
 struct PoolRule {
   absl::Status operator()(PlanBuilder& builder) const {
     const Calculator calculate(builder);
-    AnyPool pool = {mode};
-    SPOTTER_ASSIGN_OR_RETURN(pool.input, calculate.Cast(builder.Input(0), DataType::kF32));
-    const Shape& from = pool.input.shape;
+    AnyPool pool = {mode, builder.Input(0)};
+    const Shape from = pool.input.shape;
     SPOTTER_ASSIGN_OR_RETURN(pool.windows, rule.Resolve(rule.kernel_shape, from));
     SPOTTER_ASSIGN_OR_RETURN(pool.shape, OutputShape(from, pool.windows));
     SPOTTER_ASSIGN_OR_RETURN(const int64_t taps, CheckedElementCount(rule.kernel_shape));
@@ -85,23 +84,28 @@ struct PoolRule {
     Shape order = AllAxes(std::ssize(from));
     if (column_major) std::reverse(order.begin() + 2, order.end());
     pool.position_strides = StridesInOrder(from, order);
+    const DataType type = pool.input.value_type();
+    std::optional<PoolingDesc> desc = ForKernel(pool);
+    if (!desc || builder.HasOutput(1) || type != DataType::kF32) {
+      SPOTTER_ASSIGN_OR_RETURN(pool.input, calculate.Cast(pool.input, DataType::kF32));
+    }
     if (builder.HasOutput(1))
       SPOTTER_RETURN_IF_ERROR(builder.SetOutput(pool.Emit(builder, DataType::kS64, work), 1));
-
-    const DataType type = builder.Input(0).type;
-    std::optional<PoolingDesc> desc = ForKernel(pool);
     if (!desc)
       return builder.SetOutput(calculate.Cast(pool.Emit(builder, DataType::kF32, work), type));
+
+    // The kernel gives the type that it takes. That is the output's, unless a copy must follow.
     SPOTTER_ASSIGN_OR_RETURN(const View input, builder.Nhwc(pool.input));
-    SPOTTER_ASSIGN_OR_RETURN(const View output,
-                             type == DataType::kF32
-                                 ? builder.NewOutput(type, pool.shape, ChannelsLast)
-                                 : builder.NewTemporary(DataType::kF32, pool.shape, ChannelsLast));
+    const bool direct = type == DataType::kF32 && builder.StoresOutputLike(input);
+    SPOTTER_ASSIGN_OR_RETURN(View output,
+                             direct ? builder.NewStoredOutput(type, pool.shape, ChannelsLast)
+                                    : builder.NewTemporary(input.type, pool.shape, ChannelsLast));
+    output.quantization = input.quantization;
     desc->input = *input.AsNhwc();
     desc->output = *output.AsNhwc();
     SPOTTER_RETURN_IF_ERROR(
         EmitUnary(builder, cpu::Pooling::Create(*desc, builder.isa()), input, output, work));
-    return builder.SetOutput(calculate.Cast(output, type));
+    return builder.SetOutput(type == DataType::kF32 ? output : calculate.Cast(output, type));
   }
 
   // ceil_mode adds a window that overhangs the end, provided that it starts inside the input.

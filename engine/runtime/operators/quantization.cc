@@ -89,7 +89,7 @@ absl::StatusOr<Operator> QuantizeLinear(NodeReader& reader, cpu::Isa /*isa*/) {
     SPOTTER_ASSIGN_OR_RETURN(const View zero, spread.Parameter(builder, 2));
     const Calculator calculate(builder);
     View x = builder.Input(0);
-    if (!x.is_coded()) {
+    if (!x.is_narrow()) {
       SPOTTER_ASSIGN_OR_RETURN(x, calculate.Cast(x, DataType::kF32));
     }
     const std::optional<Quantization> one = AsOneForU8(type, scale, zero);

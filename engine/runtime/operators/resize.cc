@@ -156,6 +156,10 @@ struct ResizeRule {
         return Invalid("axis ", named[i], " would go from ", axis.input, " to ", rounded, "; 1 to ",
                        kMaxSide, " is supported");
       }
+      if (scales_input == 1 && mode == Mode::kNearest && axis.scale < 1 &&
+          std::fmod(1, axis.scale) != 0)
+        return Unsupported("before opset 11, runtimes disagree on how nearest shrinks by ",
+                           axis.scale);
       // ONNX's tests of that time align the corners of the unrounded size, and runtimes do not.
       if (before_opset_19 && coordinates == Coordinates::kAlignCorners && axis.scale < 1 &&
           rounded != axis.length) {

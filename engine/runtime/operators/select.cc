@@ -19,7 +19,7 @@ struct Ranking {
 // A total order, as sorting needs one: NaN is above all else.
 template <typename T>
 bool Exceeds(T a, T b) {
-  if constexpr (std::is_same_v<T, Half>) {
+  if constexpr (kIsShortFloat<T>) {
     return Exceeds(static_cast<float>(a), static_cast<float>(b));
   } else {
     return a > b || (std::isnan(a) && !std::isnan(b));

@@ -17,18 +17,20 @@ constexpr int64_t kInstructions = 12 * kRounds;
                  "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15", "cc")
 
 // Returns the f32 lanes of the instruction that it repeated.
-int64_t Repeat(cpu::Isa isa, bool bytes) {
+int64_t Repeat(cpu::Isa isa, Operands operands) {
   int64_t rounds = kRounds;
   if (isa == cpu::Isa::kAvx512) {
-    if (bytes) {
+    if (operands == Operands::kInt8) {
       SPOTTER_REPEAT("vpdpbusd %%zmm14, %%zmm15, %%zmm\\r");
+    } else if (operands == Operands::kBF16) {
+      SPOTTER_REPEAT("vdpbf16ps %%zmm14, %%zmm15, %%zmm\\r");
     } else {
       SPOTTER_REPEAT("vfmadd231ps %%zmm14, %%zmm15, %%zmm\\r");
     }
     return 16;
   }
   if (isa != cpu::Isa::kAvx2) return 0;
-  if (bytes) {
+  if (operands == Operands::kInt8) {
     SPOTTER_REPEAT("%{vex%} vpdpbusd %%ymm14, %%ymm15, %%ymm\\r");
   } else {
     SPOTTER_REPEAT("vfmadd231ps %%ymm14, %%ymm15, %%ymm\\r");
@@ -50,9 +52,9 @@ constexpr int64_t kInstructions = 16 * kRounds;
                : "v0", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", \
                  "v26", "v27", "v28", "v29", "v30", "v31", "cc")
 
-int64_t Repeat(cpu::Isa /*isa*/, bool bytes) {
+int64_t Repeat(cpu::Isa /*isa*/, Operands operands) {
   int64_t rounds = kRounds;
-  if (bytes) {
+  if (operands == Operands::kInt8) {
     SPOTTER_REPEAT(".arch armv8.2-a+dotprod\n sdot v\\r\\().4s, v0.16b, v0.16b");
   } else {
     SPOTTER_REPEAT("fmla v\\r\\().4s, v0.4s, v0.4s");
@@ -64,9 +66,11 @@ int64_t Repeat(cpu::Isa /*isa*/, bool bytes) {
 
 }  // namespace
 
-int64_t MultiplyAtCeiling(cpu::Isa isa, bool bytes) {
-  if (bytes && !cpu::HasByteDot(isa)) return 0;
-  return kInstructions * Repeat(isa, bytes) * (bytes ? 4 : 1);
+int64_t MultiplyAtCeiling(cpu::Isa isa, Operands operands) {
+  const int per_lane = operands == Operands::kF32    ? 1
+                       : operands == Operands::kBF16 ? (cpu::HasBfloatDot(isa) ? 2 : 0)
+                                                     : (cpu::HasByteDot(isa) ? 4 : 0);
+  return per_lane == 0 ? 0 : kInstructions * Repeat(isa, operands) * per_lane;
 }
 
 }  // namespace spotter::tools

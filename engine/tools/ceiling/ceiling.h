@@ -8,8 +8,10 @@
 
 namespace spotter::tools {
 
-// Works for about a millisecond, in f32 or in bytes. Returns how many multiply-adds it did, or 0 if
+enum class Operands { kF32, kBF16, kInt8 };
+
+// Works for about a millisecond. Returns how many multiply-adds it did, or 0 if
 // `isa` has no instruction for them on this CPU.
-int64_t MultiplyAtCeiling(cpu::Isa isa, bool bytes);
+int64_t MultiplyAtCeiling(cpu::Isa isa, Operands operands);
 
 }  // namespace spotter::tools

@@ -16,9 +16,7 @@ constexpr int64_t kRunFloats = 1024;
 class DepthwiseFilter : public Filter {
  public:
   DepthwiseFilter(const ConvolutionDesc& desc, const float* weights, const void* bias, Isa isa)
-      : Filter(desc, bias, isa),
-        sum_(simd::SelectDepthwise(isa)),
-        pitch_(RoundUp(desc.groups, simd::kMaxLanes)) {
+      : Filter(desc, bias, isa), pitch_(RoundUp(desc.groups, simd::kMaxLanes)) {
     const int64_t taps = desc.weights.height() * desc.weights.width();
     auto* packed = weights_.Reserve<float>(taps * pitch_);
     for (int64_t tap = 0; tap < taps; ++tap) {
@@ -30,18 +28,21 @@ class DepthwiseFilter : public Filter {
   void Convolve(Context& context, const ConvolutionDesc& desc,
                 const Buffers& buffers) const override {
     const simd::Epilogue epilogue = EpilogueFor(desc, buffers);
+    const simd::DepthwiseFn sum = simd::SelectDepthwise(isa(), desc.input.type);
     const Extent size = desc.output.extent();
     const int64_t picture_size = desc.input.height() * desc.input.width() * desc.input.pitch();
-    const int64_t run_pixels = RoundUp(CeilDiv(kRunFloats, pitch_), simd::kStripPixels);
+    const bool direct = epilogue.direct && desc.input.type == DataType::kBF16;
+    const int64_t run_pixels = direct ? size.width : RoundUp(CeilDiv(kRunFloats, pitch_), simd::kStripPixels);
     const auto convolve_rows = [&](int64_t begin, int64_t end, Buffer& scratch) {
       auto* sums = scratch.Reserve<float>(run_pixels * pitch_);
       int64_t places[RoundUp(kRunFloats / simd::kMaxLanes, simd::kStripPixels)];
       for (int64_t row = begin; row < end; ++row) {
-        const float* picture =
-            static_cast<const float*>(buffers.input) + row / size.height * picture_size;
+        const std::byte* picture = static_cast<const std::byte*>(buffers.input) +
+                                   row / size.height * picture_size * SizeOf(desc.input.type);
         for (int64_t x = 0; x < size.width; x += run_pixels) {
           const int64_t pixels = std::min(run_pixels, size.width - x);
-          sum_(desc, {picture, weights_.data<float>(), sums, pitch_, row % size.height, x, pixels});
+          sum(desc, {picture, weights_.data<float>(), sums, pitch_, row % size.height, x, pixels, direct ? &epilogue : nullptr, row * size.width + x});
+          if (direct) continue;
           std::iota(places, places + pixels, row * size.width + x);
           epilogue.Finish({sums, pitch_, std::span(places, pixels), 0, desc.groups});
         }
@@ -52,7 +53,6 @@ class DepthwiseFilter : public Filter {
   }
 
  private:
-  simd::DepthwiseFn sum_;
   int64_t pitch_;
   Buffer weights_;
 };

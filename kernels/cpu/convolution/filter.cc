@@ -7,6 +7,24 @@
 
 namespace spotter::cpu {
 
+simd::Packing FloatPacking(const ConvolutionDesc& desc, Isa isa) {
+  return desc.may_round_operands && desc.weights.channels() % 2 == 0 && HasBfloatDot(isa)
+             ? simd::Packing::kBfloats
+             : simd::Packing::kFloat;
+}
+
+std::vector<simd::Word> AsWords(std::span<const float> values, simd::Packing packing) {
+  std::vector<simd::Word> words(simd::WordsFor(std::ssize(values), packing));
+  const auto bits = [&](size_t i) -> simd::Word {
+    return std::bit_cast<uint16_t>(Bfloat(values[i]));
+  };
+  for (size_t i = 0; i < words.size(); ++i) {
+    words[i] = packing == simd::Packing::kFloat ? std::bit_cast<simd::Word>(values[i])
+                                                : bits(2 * i) | bits(2 * i + 1) << 16;
+  }
+  return words;
+}
+
 Filter::Filter(const ConvolutionDesc& desc, const void* bias, Isa isa)
     : packed_for_(desc), isa_(isa) {
   const int64_t filters = desc.weights.shape[0];
@@ -26,11 +44,18 @@ bool Filter::Fits(const ConvolutionDesc& desc) const {
          desc.weights.quantization.zero == weights.quantization.zero &&
          std::ranges::equal(desc.filter_quantization, packed_for_.filter_quantization) &&
          desc.bias == packed_for_.bias && desc.groups == packed_for_.groups &&
+         desc.may_round_operands == packed_for_.may_round_operands &&
          ChooseMethod(desc) == ChooseMethod(packed_for_);
+}
+
+std::optional<DataType> Filter::Needs(const TensorDesc& input) const {
+  return input.type == DataType::kBF16 && isa_ != Isa::kAvx512 ? std::optional(DataType::kF32)
+                                                               : std::nullopt;
 }
 
 simd::Epilogue Filter::EpilogueFor(const ConvolutionDesc& desc, const Buffers& buffers) const {
   return {.finish = simd::SelectFinish(isa_, desc),
+          .direct = simd::IsDirect(isa_, desc),
           .bias = bias_.data<float>(),
           .output = buffers.output,
           .output_pitch = desc.output.pitch(),

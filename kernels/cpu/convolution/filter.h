@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "kernels/convolution.h"
 #include "kernels/cpu/context.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/simd/epilogue.h"
+#include "kernels/cpu/simd/gemm.h"
 
 namespace spotter::cpu {
 
@@ -27,6 +29,10 @@ class Filter {
   // Whether it was packed from weights like those of `desc`, for the same algorithm.
   bool Fits(const ConvolutionDesc& desc) const;
 
+  // The type in which it needs this input, which must then also have no gaps. Empty if it can read
+  // it as it is.
+  virtual std::optional<DataType> Needs(const TensorDesc& input) const;
+
   // In both, the tensors of `desc` are NHWC, and not F16.
   virtual int64_t WorkspaceBytes(const ConvolutionDesc& /*desc*/) const { return 0; }
   virtual void Convolve(Context& context, const ConvolutionDesc& desc,
@@ -43,6 +49,11 @@ class Filter {
   Isa isa_;
   Buffer bias_;  // Zeros, but for a float bias.
 };
+
+// For a float filter's matrix product.
+simd::Packing FloatPacking(const ConvolutionDesc& desc, Isa isa);
+// The values as the words of that packing.
+std::vector<simd::Word> AsWords(std::span<const float> values, simd::Packing packing);
 
 // `weights` is [K, kh, kw, C / groups].
 std::shared_ptr<const Filter> PackQuantized(const ConvolutionDesc& desc, const uint8_t* weights,

@@ -30,6 +30,11 @@ std::vector<Patches::Band> BandsOf(const ConvolutionDesc& desc, int64_t Extent::
   return bands;
 }
 
+void FillSteps(int64_t* values, int64_t count, int64_t first, int64_t step) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i, first += step) values[i] = first;
+}
+
 }  // namespace
 
 Patches::Patches(const ConvolutionDesc& desc, int64_t pitch, int64_t length)
@@ -48,75 +53,54 @@ Patches::Patches(const ConvolutionDesc& desc, int64_t pitch, int64_t length)
   for (const Band& y : rows) {
     for (const Band& x : columns) {
       const int64_t pixels = desc.output.batch() * y.count * x.count;
-      regions_.push_back({y, x, 0, SplitIntoTiles(pixels)});
+      regions_.push_back({y, x, 0, pixels});
     }
   }
   // The first tile waits for the weights to arrive, and a full one has the most to do meanwhile.
-  std::iter_swap(regions_.begin(), std::ranges::max_element(regions_, {}, [](const Region& region) {
-                   return region.tiles.count();
-                 }));
+  std::iter_swap(regions_.begin(), std::ranges::max_element(regions_, {}, &Region::pixels));
   for (Region& region : regions_)
-    region.first_tile = std::exchange(tile_count_, tile_count_ + region.tiles.parts());
+    region.first_tile =
+        std::exchange(tile_count_, tile_count_ + CeilDiv(region.pixels, simd::kTileRows));
 }
 
-Patches::Stretch Patches::Describe(int64_t first, std::span<simd::Tile> tiles,
+Patches::Stretch Patches::Describe(int64_t first, int64_t most, int64_t* offsets,
                                    int64_t* pixels) const {
   const auto region = std::ranges::upper_bound(regions_, first, {}, &Region::first_tile) - 1;
   const Band rows = region->y;
   const Band columns = region->x;
-  const EvenSplit split = region->tiles;
-  const int64_t begin = first - region->first_tile;
-  const int64_t count = std::min(std::ssize(tiles), split.parts() - begin);
+  const int64_t begin = (first - region->first_tile) * simd::kTileRows;
+  const int64_t count = std::min(most * simd::kTileRows, region->pixels - begin);
 
-  simd::Tile model = {.weight_row = (rows.first_tap * kernel_width_ + columns.first_tap) * length_,
-                      .taps_down = columns.taps > 0 ? rows.taps : 0,
-                      .taps_across = columns.taps,
-                      .length = length_};
+  simd::Taps taps = {.weight_row = (rows.first_tap * kernel_width_ + columns.first_tap) * length_,
+                     .down = columns.taps > 0 ? rows.taps : 0,
+                     .across = columns.taps,
+                     .length = length_};
   // Taps that are adjacent in memory count as one long tap, which matters with few channels.
-  if (walk_.input_across == length_) model.length *= std::exchange(model.taps_across, 1);
+  if (walk_.input_across == length_) taps.length *= std::exchange(taps.across, 1);
 
-  // The position of the next pixel, within the region.
-  int64_t x = split.begin(begin) % columns.count;
-  int64_t y = split.begin(begin) / columns.count % rows.count;
-  int64_t picture = split.begin(begin) / columns.count / rows.count;
-  int64_t pixel = 0;
-  int64_t offset = 0;
-  const auto locate = [&] {
-    const auto source = [&](const Band& band, int64_t i, int64_t Extent::*axis) {
-      return (band.first + i) * window_.stride.*axis - window_.pad_before.*axis +
-             band.first_tap * window_.dilation.*axis;
-    };
-    pixel = (picture * output_.height + rows.first + y) * output_.width + columns.first + x;
-    if (model.taps_down == 0) return;
-    const int64_t row = picture * input_.height + source(rows, y, &Extent::height);
-    offset = (row * input_.width + source(columns, x, &Extent::width)) * pitch_;
+  const auto source = [&](const Band& band, int64_t i, int64_t Extent::*axis) {
+    return (band.first + i) * window_.stride.*axis - window_.pad_before.*axis +
+           band.first_tap * window_.dilation.*axis;
   };
-  locate();
-  const int64_t step = window_.stride.width * pitch_;
-  for (int64_t t = 0; t < count; ++t) {
-    simd::Tile& tile = tiles[t] = model;
-    tile.rows = split.size(begin + t);
-    if (tile.rows == simd::kTileRows && x + simd::kTileRows <= columns.count) {
-      // The usual case: a whole tile within one row.
-#pragma GCC unroll 8
-      for (int64_t& place : tile.offsets) {
-        place = std::exchange(offset, offset + step);
-        *pixels++ = pixel++;
-      }
-      x += simd::kTileRows;
-      continue;
-    }
-    for (int64_t r = 0; r < tile.rows; ++r, ++x, offset += step) {
-      if (x == columns.count) {
-        x = 0;
-        if (++y == rows.count) y = 0, ++picture;
-        locate();
-      }
-      tile.offsets[r] = offset;
-      *pixels++ = pixel++;
-    }
+  // With no tap inside the input, nothing is read.
+  const int64_t pitch = taps.down > 0 ? pitch_ : 0;
+  const int64_t step = window_.stride.width * pitch;
+  int64_t x = begin % columns.count;
+  int64_t y = begin / columns.count % rows.count;
+  int64_t picture = begin / columns.count / rows.count;
+  for (int64_t left = count; left > 0; x = 0) {
+    const int64_t run = std::min(columns.count - x, left);
+    const int64_t row = picture * input_.height + source(rows, y, &Extent::height);
+    FillSteps(offsets, run, (row * input_.width + source(columns, x, &Extent::width)) * pitch,
+              step);
+    FillSteps(pixels, run,
+              (picture * output_.height + rows.first + y) * output_.width + columns.first + x, 1);
+    offsets += run;
+    pixels += run;
+    left -= run;
+    if (++y == rows.count) y = 0, ++picture;
   }
-  return {region - regions_.begin(), count, split.begin(begin + count) - split.begin(begin)};
+  return {region - regions_.begin(), CeilDiv(count, simd::kTileRows), count, taps};
 }
 
 }  // namespace spotter::cpu

@@ -26,7 +26,7 @@ class Patches {
     Band y;
     Band x;
     int64_t first_tile;
-    EvenSplit tiles;  // Of its pixels, row by row through all pictures.
+    int64_t pixels;  // Row by row through all pictures. Only its last tile may lack some.
   };
 
   // Some neighbouring tiles of one region.
@@ -34,6 +34,7 @@ class Patches {
     int64_t region;
     int64_t tiles;
     int64_t pixels;
+    simd::Taps taps;
   };
 
   // The input has `pitch` words from pixel to pixel, and a tap takes `length` of them.
@@ -43,9 +44,9 @@ class Patches {
   int64_t tile_count() const { return tile_count_; }
   const simd::TapWalk& walk() const { return walk_; }
 
-  // Describes tiles from `first` on, until `tiles` is full or the region ends, and writes the index
-  // in the output of each of their pixels.
-  Stretch Describe(int64_t first, std::span<simd::Tile> tiles, int64_t* pixels) const;
+  // Takes up to `most` tiles from `first` on, to the region's end. For each of their pixels, writes
+  // the offset of its first tap in the input, and its index in the output.
+  Stretch Describe(int64_t first, int64_t most, int64_t* offsets, int64_t* pixels) const;
 
  private:
   Window window_;

@@ -7,7 +7,6 @@ namespace {
 
 using simd::kTileRows;
 
-using simd::Tile;
 using simd::Word;
 
 // A task's tiles share each panel of weights while it is in the cache.
@@ -42,7 +41,11 @@ PatchProduct::PatchProduct(const ConvolutionDesc& desc, const void* weights, sim
 
 void PatchProduct::Run(Context& context, const Job& job) const {
   const bool large = IsDeep(kernel_, depth()) && group_size_ >= kLargeWeightsWords;
-  const int64_t most_tiles = large ? kMaxTaskTiles : kTaskTiles;
+  // Narrow rows of sums leave room for more of them.
+  const int64_t most_tiles =
+      large ? kMaxTaskTiles
+            : kTaskTiles *
+                  std::max<int64_t>(kMaxBlockColumns / RoundUp(columns_, simd::kMaxLanes), 1);
   const ProductTasks tasks(job.patches.tile_count(), most_tiles, columns_, kernel_.panel_width,
                            context.threads());
   context.ParallelRanges(tasks.count() * groups_,
@@ -56,18 +59,19 @@ void PatchProduct::Run(Context& context, const Job& job) const {
 
 void PatchProduct::RunTask(const Job& job, const ProductTasks::Task& task, int64_t group) const {
   const bool deep = IsDeep(kernel_, depth());
-  Tile tiles[kMaxTaskTiles];
+  int64_t offsets[kMaxTaskTiles * kTileRows];
   int64_t pixels[kMaxTaskTiles * kTileRows];
   Patches::Stretch stretches[kMaxTaskTiles];
   size_t stretch_count = 0;
   for (int64_t tile = 0, row = 0; tile < task.tiles; ++stretch_count) {
     const Patches::Stretch& stretch = stretches[stretch_count] = job.patches.Describe(
-        task.first_tile + tile, std::span(tiles + tile, tiles + task.tiles), pixels + row);
+        task.first_tile + tile, task.tiles - tile, offsets + row, pixels + row);
     tile += stretch.tiles;
     row += stretch.pixels;
   }
 
-  alignas(Buffer::kAlignment) Word sums[(kTaskTiles + 1) * kTileRows * kMaxBlockColumns];
+  alignas(Buffer::kAlignment) Word sums[simd::kMaxSums];
+  static_assert((kTaskTiles + 1) * kTileRows * kMaxBlockColumns <= simd::kMaxSums);
   simd::Epilogue epilogue = job.epilogue;
   const int64_t block_columns = deep ? kernel_.panel_width : BlockColumns(kernel_);
   for (int64_t column = task.first_column; column < task.end_column; column += block_columns) {
@@ -80,18 +84,23 @@ void PatchProduct::RunTask(const Job& job, const ProductTasks::Task& task, int64
         .depth = depth(),
         .columns = columns,
         .sums = sums,
-        .sums_pitch = RoundUp(columns, simd::kMaxLanes)};
-    const Tile* tile = tiles;
-    const int64_t* pixel = pixels;
+        .sums_pitch = RoundUp(columns, simd::kMaxLanes),
+.direct = epilogue.direct ? &epilogue : nullptr,
+.first_channel = group * columns_ + column};
+    const int64_t deep_rows = columns <= kernel_.narrow_width ? simd::kNarrowTileRows : kTileRows;
+    int64_t row = 0;
     for (const Patches::Stretch& stretch : std::span(stretches, stretch_count)) {
       epilogue.sum_bias = job.epilogue.sum_bias + stretch.region * job.bias_pitch;
-      for (const Tile* end = tile + stretch.tiles; tile != end; tile += product.tiles.size()) {
-        product.tiles = std::span(tile, deep ? tile + 1 : end);
+      product.taps = stretch.taps;
+      for (const int64_t end = row + stretch.pixels; row != end;) {
+        // The product shares out a last few rows better if it sees them with the tile before.
+        const int64_t rows = deep && !epilogue.direct && end - row > deep_rows + 2 ? deep_rows : end - row;
+        product.offsets = std::span(offsets + row, rows);
+        product.pixels = pixels + row;
         kernel_.multiply(product);
-        const int64_t rows = deep ? tile->rows : stretch.pixels;
-        epilogue.Finish(
-            {sums, product.sums_pitch, std::span(pixel, rows), group * columns_ + column, columns});
-        pixel += rows;
+        if (!epilogue.direct)
+          epilogue.Finish({sums, product.sums_pitch, std::span(pixels + row, rows), product.first_channel, columns});
+        row += rows;
       }
     }
   }

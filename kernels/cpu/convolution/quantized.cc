@@ -31,7 +31,7 @@ Packing ChoosePacking(const std::vector<int16_t>& values, Isa isa) {
 
 // Each tap's channels are padded to whole words with zeros, which cancel whatever they meet.
 std::vector<Word> WeightWords(const TensorDesc& weights, const int16_t* values, Packing packing) {
-  const auto per_word = static_cast<int>(packing);
+  const int per_word = simd::ValuesPerWord(packing);
   const int bits = 32 / per_word;
   const int64_t pitch = simd::WordsFor(weights.channels(), packing);
   std::vector<Word> words(weights.pixels() * pitch);

@@ -5,6 +5,7 @@
 #include "kernels/cpu/simd/winograd.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "kernels/cpu/convolution/filter.h"
@@ -18,6 +19,8 @@ using simd::Word;
 
 constexpr int64_t kMaxPositions = 36;
 constexpr int64_t kMaxCellPixels = 16;
+// Pixels that are finished together, in whole tiles.
+constexpr int64_t kBatchPixels = 3 * kMaxCellPixels;
 // m = 4 stores four times the weights. Layers with more channel pairs than this work on small
 // maps, where fetching those weights takes as long as the multiplications saved.
 constexpr int64_t kMaxPairsForLargeCells = int64_t{128} * 128;
@@ -42,74 +45,99 @@ class WinogradFilter : public Filter {
       : Filter(desc, bias, isa),
         channels_(desc.weights.channels()),
         filters_(desc.weights.shape[0]),
-        m_(channels_ * filters_ <= kMaxPairsForLargeCells ? 4 : 2),
+        packing_(FloatPacking(desc, isa)),
+        // Large cells magnify rounding errors too much for BF16.
+        m_(packing_ == simd::Packing::kFloat && channels_ * filters_ <= kMaxPairsForLargeCells ? 4
+           : getenv("W4") && channels_ * filters_ <= atoi(getenv("W4"))                        ? 4
+                                                                                               : 2),
         positions_((m_ + 2) * (m_ + 2)),
-        gemm_(simd::SelectGemm(isa, simd::Packing::kFloat, filters_)),
-        transforms_(simd::SelectWinograd(isa, static_cast<int>(m_))),
+        depth_(simd::WordsFor(channels_, packing_)),
+        gemm_(simd::SelectGemm(isa, packing_, filters_)),
         zeros_(channels_) {
-    // The transform is the same for every weight, so it can run on panels that are already packed.
-    const int64_t size = PackedSize(gemm_, filters_, channels_);
+    const int64_t size = RoundUp(filters_ * channels_, simd::kMaxLanes);
     std::vector<float> taps(9 * size);
-    for (int64_t tap = 0; tap < 9; ++tap) {
-      PackPanels(gemm_, weights + tap * channels_, 9 * channels_, filters_, channels_,
-                 &taps[tap * size]);
+    for (int64_t i = 0; i < 9 * filters_; ++i)
+      std::copy_n(weights + i * channels_, channels_, &taps[i % 9 * size + i / 9 * channels_]);
+    std::vector<float> transformed(positions_ * size);
+    Transforms(DataType::kF32).transform_weights(taps.data(), size, transformed.data());
+    const int64_t panels_size = PackedSize(gemm_, filters_, depth_);
+    auto* panels = panels_.Reserve<Word>(positions_ * panels_size);
+    for (int64_t position = 0; position < positions_; ++position) {
+      PackPanels(gemm_, AsWords(std::span(&transformed[position * size], size), packing_).data(),
+                 depth_, filters_, depth_, panels + position * panels_size);
     }
-    transforms_.transform_weights(taps.data(), size, panels_.Reserve<float>(positions_ * size));
   }
 
   void Convolve(Context& context, const ConvolutionDesc& desc,
                 const Buffers& buffers) const override {
     const simd::Epilogue epilogue = EpilogueFor(desc, buffers);
+    const simd::WinogradKernels transforms = Transforms(desc.input.type);
     const Extent grid = Grid(desc);
     const int64_t block_cells =
-        std::clamp(kBlockFloats / (positions_ * channels_), kMinBlockCells, kMaxBlockCells);
+        std::clamp(kBlockFloats / (positions_ * depth_), kMinBlockCells, kMaxBlockCells);
     const EvenSplit cells = SplitIntoTiles(desc.output.batch() * grid.height * grid.width);
     const ProductTasks tasks(cells.parts(), block_cells / kTileRows, filters_, gemm_.panel_width,
                              context.threads());
     context.ParallelFor(tasks.count(), [&](int64_t index, Buffer& scratch) {
-      RunTask(desc, static_cast<const float*>(buffers.input), epilogue, cells, tasks[index],
-              scratch);
+      RunTask(desc, transforms, buffers.input, epilogue, cells, tasks[index], scratch);
     });
   }
 
  private:
+  simd::WinogradKernels Transforms(DataType input) const {
+    return simd::SelectWinograd(
+        isa(), static_cast<int>(m_), input,
+        packing_ == simd::Packing::kFloat ? DataType::kF32 : DataType::kBF16);
+  }
+
   Extent Grid(const ConvolutionDesc& desc) const {
     return {CeilDiv(desc.output.height(), m_), CeilDiv(desc.output.width(), m_)};
   }
 
-  // Transforms the input under one cell, and says where that cell's output goes.
-  OutputCell TransformCell(const ConvolutionDesc& desc, const float* input, int64_t cell,
-                           float* output, int64_t position_pitch) const {
+  // Transforms the input under neighbouring cells, and says where each one's output goes.
+  void TransformCells(const ConvolutionDesc& desc, const simd::WinogradKernels& transforms,
+                      const void* input, int64_t first, std::span<OutputCell> cells, Word* output,
+                      int64_t cell_pitch, int64_t position_pitch) const {
     const Extent grid = Grid(desc);
-    const int64_t left = cell % grid.width * m_;
-    const int64_t top = cell / grid.width % grid.height * m_;
-    const int64_t picture = cell / grid.width / grid.height;
     const auto [height, width] = desc.input.extent();
-    const int64_t pitch = desc.input.pitch();
-    const int64_t first_x = left - desc.window.pad_before.width;
-    const int64_t first_y = top - desc.window.pad_before.height;
-    const float* pixels[kMaxPositions];
-    const float** pixel = pixels;
-    for (int64_t y = first_y; y < first_y + m_ + 2; ++y) {
-      for (int64_t x = first_x; x < first_x + m_ + 2; ++x) {
-        const bool real = y >= 0 && y < height && x >= 0 && x < width;
-        *pixel++ = real ? input + ((picture * height + y) * width + x) * pitch : zeros_.data();
-      }
-    }
-    transforms_.transform_input(pixels, channels_, output, position_pitch);
     const Extent out = desc.output.extent();
-    return {(picture * out.height + top) * out.width + left, out.width,
-            std::min(m_, out.height - top), std::min(m_, out.width - left)};
+    const int64_t pixel_bytes = desc.input.pitch() * SizeOf(desc.input.type);
+    int64_t left = first % grid.width * m_;
+    int64_t top = first / grid.width % grid.height * m_;
+    int64_t picture = first / grid.width / grid.height;
+    for (OutputCell& cell : cells) {
+      const int64_t first_x = left - desc.window.pad_before.width;
+      const int64_t first_y = top - desc.window.pad_before.height;
+      const void* pixels[kMaxPositions];
+      const void** pixel = pixels;
+      for (int64_t y = first_y; y < first_y + m_ + 2; ++y) {
+        int64_t offset = ((picture * height + y) * width + first_x) * pixel_bytes;
+        for (int64_t x = first_x; x < first_x + m_ + 2; ++x, offset += pixel_bytes) {
+          const bool real = y >= 0 && y < height && x >= 0 && x < width;
+          *pixel++ = real ? static_cast<const void*>(static_cast<const std::byte*>(input) + offset)
+                          : zeros_.data();
+        }
+      }
+      transforms.transform_input(pixels, channels_, output,
+                                 position_pitch * simd::ValuesPerWord(packing_));
+      output += cell_pitch;
+      cell = {(picture * out.height + top) * out.width + left, out.width,
+              std::min(m_, out.height - top), std::min(m_, out.width - left)};
+      if ((left += m_) < out.width) continue;
+      left = 0;
+      if ((top += m_) >= out.height) top = 0, ++picture;
+    }
   }
 
-  void RunTask(const ConvolutionDesc& desc, const float* input, const simd::Epilogue& epilogue,
-               const EvenSplit& split, const ProductTasks::Task& task, Buffer& scratch) const {
+  void RunTask(const ConvolutionDesc& desc, const simd::WinogradKernels& transforms,
+               const void* input, const simd::Epilogue& epilogue, const EvenSplit& split,
+               const ProductTasks::Task& task, Buffer& scratch) const {
     // An odd number of cache lines between positions spreads them over all cache sets.
     const auto odd_lines = [](int64_t floats) { return floats | simd::kMaxLanes; };
     const int64_t first_cell = split.begin(task.first_tile);
     const int64_t cell_count = split.begin(task.first_tile + task.tiles) - first_cell;
-    const int64_t input_pitch = RoundUp(channels_, simd::kMaxLanes);
-    const int64_t input_positions = odd_lines(cell_count * input_pitch);
+    const int64_t input_pitch = simd::WordsFor(RoundUp(channels_, simd::kMaxLanes), packing_);
+    const int64_t input_positions = odd_lines(RoundUp(cell_count * input_pitch, simd::kMaxLanes));
 
     const int64_t sums_pitch = std::min(kMaxBlockColumns, RoundUp(filters_, simd::kMaxLanes));
     const int64_t sums_positions = odd_lines(cell_count * sums_pitch);
@@ -118,61 +146,65 @@ class WinogradFilter : public Filter {
     float* sums = transformed + positions_ * input_positions;
 
     OutputCell cells[kMaxBlockCells];
-    for (int64_t i = 0; i < cell_count; ++i) {
-      cells[i] = TransformCell(desc, input, first_cell + i, transformed + i * input_pitch,
-                               input_positions);
-    }
-    simd::Tile tiles[kMaxBlockCells / kTileRows];
-    for (int64_t t = 0, cell = 0; t < task.tiles; ++t) {
-      tiles[t] = {.rows = split.size(task.first_tile + t), .length = channels_};
-      for (int64_t r = 0; r < tiles[t].rows; ++r) tiles[t].offsets[r] = cell++ * input_pitch;
-    }
+    TransformCells(desc, transforms, input, first_cell, std::span(cells, cell_count),
+                   reinterpret_cast<Word*>(transformed), input_pitch, input_positions);
+    int64_t offsets[kMaxBlockCells];
+    for (int64_t i = 0; i < cell_count; ++i) offsets[i] = i * input_pitch;
 
-    const int64_t panels_size = PackedSize(gemm_, filters_, channels_);
+    const int64_t panels_size = PackedSize(gemm_, filters_, depth_);
     for (int64_t column = task.first_column; column < task.end_column;
          column += BlockColumns(gemm_)) {
       const int64_t columns = std::min(BlockColumns(gemm_), task.end_column - column);
       for (int64_t position = 0; position < positions_; ++position) {
         gemm_.multiply(
-            {.tiles = std::span(tiles, task.tiles),
+            {.offsets = std::span(offsets, cell_count),
+             .taps = {.length = depth_},
              .input = reinterpret_cast<const Word*>(transformed) + position * input_positions,
-             .weights = panels_.data<Word>() + position * panels_size + column * channels_,
+             .weights = panels_.data<Word>() + position * panels_size + column * depth_,
              .panel_width = gemm_.panel_width,
-             .depth = channels_,
+             .depth = depth_,
              .columns = columns,
              .sums = reinterpret_cast<Word*>(sums + position * sums_positions),
              .sums_pitch = sums_pitch});
       }
-      for (int64_t i = 0; i < cell_count; ++i) {
-        FinishCell(cells[i], sums + i * sums_pitch, sums_positions, epilogue, column, columns);
-      }
+      FinishCells(transforms, std::span(cells, cell_count), {sums, sums_pitch, {}, column, columns},
+                  sums_positions, epilogue);
     }
   }
 
-  void FinishCell(const OutputCell& cell, const float* sums, int64_t position_pitch,
-                  const simd::Epilogue& epilogue, int64_t column, int64_t columns) const {
-    alignas(Buffer::kAlignment) float values[kMaxCellPixels * kMaxBlockColumns];
-    transforms_.transform_output(sums, position_pitch, columns, values, kMaxBlockColumns);
-    int64_t pixels[kMaxCellPixels];
-    // The rows of a cell that has its whole width go in one call.
-    const int64_t rows_at_once = cell.columns == m_ ? cell.rows : 1;
-    for (int64_t first = 0; first < cell.rows; first += rows_at_once) {
-      int64_t* pixel = pixels;
-      for (int64_t y = first; y < first + rows_at_once; ++y) {
+  // `sums` has a row for each cell, and is the first of the positions.
+  void FinishCells(const simd::WinogradKernels& transforms, std::span<const OutputCell> cells,
+                   const simd::Sums& sums, int64_t position_pitch,
+                   const simd::Epilogue& epilogue) const {
+    alignas(Buffer::kAlignment) float values[kBatchPixels * kMaxBlockColumns];
+    int64_t pixels[kBatchPixels];
+    int64_t count = 0;
+    const auto* from = static_cast<const float*>(sums.values);
+    for (const OutputCell& cell : cells) {
+      float* made = values + count * sums.pitch;
+      transforms.transform_output(from, position_pitch, sums.channels, made, sums.pitch);
+      from += sums.pitch;
+      for (int64_t y = 0; y < cell.rows; ++y) {
+        // A cell that hangs over the right edge closes its gaps.
+        if (cell.columns < m_ && y > 0)
+          std::copy_n(made + y * m_ * sums.pitch, cell.columns * sums.pitch,
+                      values + count * sums.pitch);
         for (int64_t x = 0; x < cell.columns; ++x)
-          *pixel++ = cell.first_pixel + y * cell.row_pitch + x;
+          pixels[count++] = cell.first_pixel + y * cell.row_pitch + x;
       }
-      epilogue.Finish({values + first * m_ * kMaxBlockColumns, kMaxBlockColumns,
-                       std::span(pixels, pixel), column, columns});
+      if (count + m_ * m_ <= kBatchPixels && &cell != &cells.back()) continue;
+      epilogue.Finish({values, sums.pitch, std::span(pixels, std::exchange(count, 0)),
+                       sums.first_channel, sums.channels});
     }
   }
 
   int64_t channels_;
   int64_t filters_;
+  simd::Packing packing_;
   int64_t m_;
   int64_t positions_;
+  int64_t depth_;  // Words for the channels.
   simd::GemmKernel gemm_;
-  simd::WinogradKernels transforms_;
   std::vector<float> zeros_;
   Buffer panels_;  // [position][panel]
 };

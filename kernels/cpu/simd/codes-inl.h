@@ -1,4 +1,5 @@
-// Real values that are stored as floats or as 8-bit codes. Included once per target.
+// Real values that are stored as floats, as their upper halves, or as 8-bit codes. Included once
+// per target.
 
 #if defined(SPOTTER_SIMD_CODES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SPOTTER_SIMD_CODES_INL_H
@@ -15,16 +16,19 @@ namespace spotter::cpu::simd::HWY_NAMESPACE {
 
 // Both read and write min(count, kLanes) values at an offset in elements.
 
-struct StoredFloats {
-  using Stored = float;
+template <typename Float>
+struct StoredAs {
+  using Stored = Float;
 
   HWY_INLINE Floats Read(const void* from, int64_t offset, int64_t count) const {
-    return Load(static_cast<const float*>(from) + offset, count);
+    return Load(static_cast<const Float*>(from) + offset, count);
   }
   HWY_INLINE void Write(Floats values, void* to, int64_t offset, int64_t count) const {
-    Store(values, static_cast<float*>(to) + offset, count);
+    Store(values, static_cast<Float*>(to) + offset, count);
   }
 };
+
+using StoredFloats = StoredAs<float>;
 
 struct StoredCodes {
   using Stored = uint8_t;
@@ -44,10 +48,11 @@ struct StoredCodes {
   int32_t zero;
 };
 
-// Calls use(stored), with the one of the above that suits F32 or QASYMM8.
+// Calls use(stored), with the one of the above that suits F32, BF16 or QASYMM8.
 template <typename Use>
 HWY_INLINE void WithReals(DataType type, Quantization quantization, const Use& use) {
   if (type == DataType::kF32) return use(StoredFloats());
+  if (type == DataType::kBF16) return use(StoredAs<Bfloat>());
   use(StoredCodes{quantization.scale, quantization.zero});
 }
 

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/depthwise.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/vector-inl.h"
+#include "kernels/cpu/simd/direct-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
@@ -23,23 +23,24 @@ struct Geometry {
   int64_t stride;
   int64_t dilation;
   int64_t rows;      // Of the kernel that fall inside the input.
-  int64_t row_step;  // Between them, in floats.
-  const float* first_row;
+  int64_t row_step;  // Between them, in elements.
+  const void* first_row;
   const float* first_weights;
   int64_t pitch;
+  const Epilogue* direct;
 };
 
 // Sums a strip whose first tap is at column `left`. kTaps neighbouring taps of a row are taken at
 // once, so that each input vector is loaded once for all the outputs that use it. That needs a
 // known kStride and no dilation; kTaps = 1 serves any window.
-template <int kTaps, int kStride, bool kAtEdge>
-HWY_INLINE void SumStrip(const Geometry g, int64_t left, float* sums) {
+template <typename In, int kTaps, int kStride, bool kAtEdge>
+HWY_INLINE void SumStrip(const Geometry g, int64_t left, float* sums, int64_t first_pixel, int64_t pixels) {
   constexpr int kColumns = (kStripPixels - 1) * kStride + kTaps;
   const int64_t column_step = kTaps == 1 ? g.stride : 1;
   ForEachVector(g.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
-    Floats totals[kStripPixels];
+    Floats totals[kStripPixels][1];
     SPOTTER_UNROLL
-    for (Floats& total : totals) total = Splat(0);
+    for (auto& total : totals) total[0] = Splat(0);
     const float* weights = g.first_weights + c;
     for (int64_t row = 0; row < g.rows; ++row) {
       for (int64_t tap = 0; tap < (kTaps == 1 ? g.kernel_width : 1); ++tap) {
@@ -52,34 +53,37 @@ HWY_INLINE void SumStrip(const Geometry g, int64_t left, float* sums) {
         for (int j = 0; j < kColumns;
              ++j, x += column_step, offset += column_step * g.pixel_pitch) {
           if (kAtEdge && static_cast<uint64_t>(x) >= static_cast<uint64_t>(g.width)) continue;
-          const Floats value = Load(g.first_row + offset, n);
+          const Floats value = Load(static_cast<const In*>(g.first_row) + offset, n);
           SPOTTER_UNROLL
           for (int t = 0; t < kTaps; ++t) {
             const int pixel = (j - t) / kStride;
             if (j >= t && (j - t) % kStride == 0 && pixel < kStripPixels)
-              totals[pixel] = hn::MulAdd(value, taps[t], totals[pixel]);
+              totals[pixel][0] = hn::MulAdd(value, taps[t], totals[pixel][0]);
           }
         }
       }
     }
+    if (std::is_same_v<In, Bfloat> && g.direct != nullptr)
+      return FinishDirectly(*g.direct, totals, pixels, [&](int r) { return first_pixel + r; }, c, n);
     SPOTTER_UNROLL
     for (int pixel = 0; pixel < kStripPixels; ++pixel)
-      Store(totals[pixel], sums + pixel * g.pitch + c);
+      Store(totals[pixel][0], sums + pixel * g.pitch + c);
   });
 }
 
-template <int kTaps, int kStride>
-HWY_NOINLINE void SumStrips(const Geometry& g, int64_t left, int64_t pixels, float* sums) {
+template <typename In, int kTaps, int kStride>
+HWY_NOINLINE void SumStrips(const Geometry& g, int64_t left, int64_t first_pixel, int64_t pixels, float* sums) {
   const int64_t reach = (kStripPixels - 1) * g.stride + (g.kernel_width - 1) * g.dilation;
   for (int64_t x = 0; x < pixels; x += kStripPixels, left += kStripPixels * g.stride) {
     if (left >= 0 && left + reach < g.width) {
-      SumStrip<kTaps, kStride, false>(g, left, sums + x * g.pitch);
+      SumStrip<In, kTaps, kStride, false>(g, left, sums + x * g.pitch, first_pixel + x, pixels - x);
     } else {
-      SumStrip<kTaps, kStride, true>(g, left, sums + x * g.pitch);
+      SumStrip<In, kTaps, kStride, true>(g, left, sums + x * g.pitch, first_pixel + x, pixels - x);
     }
   }
 }
 
+template <typename In>
 void SumRun(const ConvolutionDesc& desc, const DepthwiseRun& run) {
   const Window& window = desc.window;
   const Extent kernel = desc.weights.extent();
@@ -99,15 +103,20 @@ void SumRun(const ConvolutionDesc& desc, const DepthwiseRun& run) {
                       .dilation = window.dilation.width,
                       .rows = end - first,
                       .row_step = window.dilation.height * row_size,
-                      .first_row = run.input + (first < end ? input_row(first) * row_size : 0),
+                      .first_row = static_cast<const In*>(run.input) +
+                                   (first < end ? input_row(first) * row_size : 0),
                       .first_weights = run.weights + first * kernel.width * run.pitch,
-                      .pitch = run.pitch};
-  auto* sum = SumStrips<1, 1>;
+                      .pitch = run.pitch, .direct = run.direct};
+  auto* sum = SumStrips<In, 1, 1>;
   if (g.dilation == 1 && g.stride <= 2) {
-    if (kernel.width == 3) sum = g.stride == 1 ? SumStrips<3, 1> : SumStrips<3, 2>;
-    if (kernel.width == 5) sum = g.stride == 1 ? SumStrips<5, 1> : SumStrips<5, 2>;
+    if (kernel.width == 3) sum = g.stride == 1 ? SumStrips<In, 3, 1> : SumStrips<In, 3, 2>;
+    if (kernel.width == 5) sum = g.stride == 1 ? SumStrips<In, 5, 1> : SumStrips<In, 5, 2>;
   }
-  sum(g, run.first_x * g.stride - window.pad_before.width, run.pixels, run.sums);
+  sum(g, run.first_x * g.stride - window.pad_before.width, run.first_pixel, run.pixels, run.sums);
+}
+
+DepthwiseFn DepthwiseFor(DataType type) {
+  return type == DataType::kBF16 ? SumRun<BfloatIfComputed> : SumRun<float>;
 }
 
 }  // namespace
@@ -117,7 +126,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace spotter::cpu::simd {
 
-DepthwiseFn SelectDepthwise(Isa isa) { return SPOTTER_FOR_ISA(isa, SumRun); }
+DepthwiseFn SelectDepthwise(Isa isa, DataType input) {
+  return SPOTTER_FOR_ISA(isa, DepthwiseFor)(input);
+}
 
 }  // namespace spotter::cpu::simd
 #endif

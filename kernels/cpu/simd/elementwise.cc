@@ -16,27 +16,41 @@ namespace {
 
 using Sheet = Elementwise::Sheet;
 
+// Out of line, since every loop below would otherwise hold several unrolled copies.
+template <typename Reals>
+HWY_NOINLINE Floats Gather(Reals reals, const void* from, int64_t offset, int64_t stride,
+                           int64_t count) {
+  typename Reals::Stored lanes[kLanes] = {};
+#pragma GCC unroll 1
+  for (int64_t i = 0; i < count; ++i)
+    lanes[i] = static_cast<const typename Reals::Stored*>(from)[offset + i * stride];
+  return reals.Read(lanes, 0, kLanes);
+}
+
+template <typename Reals>
+HWY_NOINLINE void Scatter(Reals reals, Floats values, void* to, int64_t offset, int64_t stride,
+                          int64_t count) {
+  typename Reals::Stored lanes[kLanes];
+  reals.Write(values, lanes, 0, kLanes);
+#pragma GCC unroll 1
+  for (int64_t i = 0; i < count; ++i)
+    static_cast<typename Reals::Stored*>(to)[offset + i * stride] = lanes[i];
+}
+
 template <typename Reals>
 HWY_INLINE Floats ReadStrided(const Reals& reals, const void* from, int64_t offset, int64_t stride,
                               int64_t count) {
   if (HWY_LIKELY(stride == 1)) return reals.Read(from, offset, count);
-  const auto* first = static_cast<const typename Reals::Stored*>(from) + offset;
-  if constexpr (std::is_same_v<Reals, StoredFloats>) {
-    if (stride == 0) return Splat(*first);
-  }
-  typename Reals::Stored lanes[kLanes] = {};
-  for (int64_t i = 0; i < count; ++i) lanes[i] = first[i * stride];
-  return reals.Read(lanes, 0, kLanes);
+  if (std::is_same_v<Reals, StoredFloats> && stride == 0)
+    return Splat(static_cast<const float*>(from)[offset]);
+  return Gather(reals, from, offset, stride, count);
 }
 
 template <typename Reals>
 HWY_INLINE void WriteStrided(const Reals& reals, Floats values, void* to, int64_t offset,
                              int64_t stride, int64_t count) {
   if (HWY_LIKELY(stride == 1)) return reals.Write(values, to, offset, count);
-  typename Reals::Stored lanes[kLanes];
-  reals.Write(values, lanes, 0, kLanes);
-  for (int64_t i = 0; i < count; ++i)
-    static_cast<typename Reals::Stored*>(to)[offset + i * stride] = lanes[i];
+  Scatter(reals, values, to, offset, stride, count);
 }
 
 // output = map(a, read_b), where read_b() gives the vector of b.
@@ -86,7 +100,7 @@ HWY_NOINLINE void Recode(const Strided& from, const Strided& to, const Sheet& sh
 }
 
 // The operands pass through dense floats in L1, so that the arithmetic is compiled only once.
-void ComputeCodes(const ElementwiseDesc& desc, const Sheet& sheet) {
+void ComputeStored(const ElementwiseDesc& desc, const Sheet& sheet) {
   if (desc.op == ElementwiseOp::kCopy && desc.activation == Activation{})
     return Recode(desc.a, desc.output, sheet);
   alignas(64) float a[kSheetSize];
@@ -150,12 +164,19 @@ void Function(const ElementwiseDesc& desc, const Sheet& sheet) {
 
 template <typename Use>
 HWY_INLINE void WithFloatPointers(const ElementwiseDesc& desc, const Sheet& sheet, const Use& use) {
-  const auto with_input = [&](const auto* input) SPOTTER_LAMBDA {
+  const auto with_short = [&]<typename Short>(Short) SPOTTER_LAMBDA {
+    const auto* input = static_cast<const Short*>(sheet.a);
+    auto* output = static_cast<Short*>(sheet.output);
+    if (desc.a.type == DataType::kF32) return use(static_cast<const float*>(sheet.a), output);
     if (desc.output.type == DataType::kF32) return use(input, static_cast<float*>(sheet.output));
-    return use(input, static_cast<Half*>(sheet.output));
+    return use(input, output);
   };
-  if (desc.a.type == DataType::kF32) return with_input(static_cast<const float*>(sheet.a));
-  return with_input(static_cast<const Half*>(sheet.a));
+  if (SizeOf(desc.a.type) == 1)
+    return use(static_cast<const uint8_t*>(sheet.a), static_cast<uint8_t*>(sheet.output));
+  const DataType other = desc.a.type == DataType::kF32 ? desc.output.type : desc.a.type;
+  if (other == DataType::kF16) return with_short(Half());
+  if (other == DataType::kBF16) return with_short(Bfloat());
+  use(static_cast<const float*>(sheet.a), static_cast<float*>(sheet.output));
 }
 
 void Copy(const ElementwiseDesc& desc, const Sheet& sheet) {
@@ -171,7 +192,8 @@ void Copy(const ElementwiseDesc& desc, const Sheet& sheet) {
 }
 
 // Transposes a square of vectors: log2(kLanes) rounds of splitting even lanes from odd ones.
-HWY_INLINE void TransposeSquare([[maybe_unused]] Floats (&square)[kLanes]) {
+// Out of line, so that all pairs of types share it.
+HWY_NOINLINE void TransposeSquare([[maybe_unused]] Floats (&square)[kLanes]) {
 #if HWY_TARGET != HWY_SCALAR
   for (int64_t round = 1; round < kLanes; round *= 2) {
     Floats next[kLanes];
@@ -189,22 +211,31 @@ void Transpose(const ElementwiseDesc& desc, const Sheet& sheet) {
   const Elementwise::Loop columns = sheet.columns;
   WithFloatPointers(desc, sheet, [&](const auto* input, auto* output) SPOTTER_LAMBDA {
     int64_t row = 0;
-    // Three planes into pixels is how a picture comes in, and would leave most of a square empty.
-    if constexpr (std::is_same_v<decltype(output), float*>) {
-      for (; columns.count == 3 && rows.output == 3 && row + kLanes <= rows.count; row += kLanes) {
-        const auto* red = input + row;
-        hn::StoreInterleaved3(Load(red), Load(red + columns.a), Load(red + 2 * columns.a), kFloats,
-                              output + 3 * row);
-      }
+    // Three planes into pixels is how a picture comes in, and two is how ShuffleNet mixes its
+    // halves. Either would leave most of a square empty.
+    const int64_t planes = columns.count;
+    for (; (planes == 2 || planes == 3) && rows.output == planes && row < rows.count;
+         row += kLanes) {
+      const int64_t count = std::min(rows.count - row, kLanes);
+      const auto plane = [&](int64_t i)
+                             SPOTTER_LAMBDA { return Load(input + row + i * columns.a, count); };
+      float mixed[3 * kLanes];
+      if (planes == 2) hn::StoreInterleaved2(plane(0), plane(1), kFloats, mixed);
+      if (planes == 3) hn::StoreInterleaved3(plane(0), plane(1), plane(2), kFloats, mixed);
+      ForEachVector(planes * count, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
+        Store(Load(mixed + i), output + planes * row + i, n);
+      });
     }
     for (; row < rows.count; row += kLanes) {
       const int64_t height = std::min(kLanes, rows.count - row);
       ForEachVector(columns.count, [&](int64_t column, int64_t width) SPOTTER_LAMBDA {
         Floats square[kLanes];
+#pragma GCC unroll 1
         for (int64_t i = 0; i < kLanes; ++i) {
           square[i] = i < width ? Load(input + (column + i) * columns.a + row, height) : Splat(0);
         }
         TransposeSquare(square);
+#pragma GCC unroll 1
         for (int64_t i = 0; i < height; ++i)
           Store(square[i], output + (row + i) * rows.output + column, width);
       });
@@ -212,7 +243,7 @@ void Transpose(const ElementwiseDesc& desc, const Sheet& sheet) {
   });
 }
 
-constexpr ElementwiseKernels kKernels = {Compute, ComputeCodes, Function, Copy, Transpose};
+constexpr ElementwiseKernels kKernels = {Compute, ComputeStored, Function, Copy, Transpose};
 
 }  // namespace
 }  // namespace spotter::cpu::simd::HWY_NAMESPACE

@@ -19,48 +19,49 @@ namespace {
 constexpr int64_t kPieceChannels = 64;
 
 // Finishes sums with one activation. It holds copies, since a vector store may alias anything.
-template <typename Activate>
+template <typename Out, typename Activate>
 class Finisher {
  public:
   HWY_INLINE Finisher(const Epilogue& epilogue, const Activate& activate)
       : activate_(activate),
         bias_(epilogue.bias),
-        output_(static_cast<float*>(epilogue.output)),
+        output_(static_cast<Out*>(epilogue.output)),
         output_pitch_(epilogue.output_pitch),
-        residual_(static_cast<const float*>(epilogue.residual)),
+        residual_(static_cast<const Out*>(epilogue.residual)),
         residual_pitch_(epilogue.residual_pitch),
         order_(epilogue.residual_order) {}
 
   HWY_INLINE void operator()(const Sums sums) const {
-    int64_t row = 0;
-    if (std::ssize(sums.pixels) == kTileRows) return FinishRows<kTileRows>(sums, 0);
-    for (; row + kBatch <= std::ssize(sums.pixels); row += kBatch) FinishRows<kBatch>(sums, row);
-    for (; row < std::ssize(sums.pixels); ++row) FinishRows<1>(sums, row);
+    for (int64_t row = 0; row < std::ssize(sums.pixels); row += kRows) FinishRows(sums, row);
   }
 
  private:
   // SiLU is one long chain of dependent instructions. Several side by side keep the units busy.
-  static constexpr int kBatch = 4;
+  static constexpr int kRows = kTileRows;
 
-  template <int kRows>
-  HWY_INLINE void FinishRows(const Sums& sums, int64_t row) const {
-    const float* from = static_cast<const float*>(sums.values) + row * sums.pitch;
-    const int64_t* pixels = &sums.pixels[row];
-    float* to[kRows];
+  // Where the rows run out, the last is done several times over.
+  HWY_INLINE void FinishRows(const Sums& sums, int64_t first_row) const {
+    const float* from[kRows];
+    int64_t pixels[kRows];
+    Out* to[kRows];
     SPOTTER_UNROLL
-    for (int r = 0; r < kRows; ++r)
+    for (int r = 0; r < kRows; ++r) {
+      const int64_t row = std::min(first_row + r, std::ssize(sums.pixels) - 1);
+      from[r] = static_cast<const float*>(sums.values) + row * sums.pitch;
+      pixels[r] = sums.pixels[row];
       to[r] = output_ + pixels[r] * output_pitch_ + sums.first_channel;
+    }
     ForEachVector(sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
       Floats values[kRows];
       const auto add_residual = [&]() SPOTTER_LAMBDA {
-        const float* residual = residual_ + sums.first_channel + c;
+        const Out* residual = residual_ + sums.first_channel + c;
         SPOTTER_UNROLL
         for (int r = 0; r < kRows; ++r)
           values[r] = hn::Add(values[r], Load(residual + pixels[r] * residual_pitch_, n));
       };
       const Floats bias = Load(bias_ + sums.first_channel + c);
       SPOTTER_UNROLL
-      for (int r = 0; r < kRows; ++r) values[r] = hn::Add(Load(from + r * sums.pitch + c), bias);
+      for (int r = 0; r < kRows; ++r) values[r] = hn::Add(Load(from[r] + c), bias);
       if (order_ == Residual::kBeforeActivation) add_residual();
       SPOTTER_UNROLL
       for (Floats& value : values) value = activate_(value);
@@ -72,16 +73,37 @@ class Finisher {
 
   const Activate& activate_;
   const float* bias_;
-  float* output_;
+  Out* output_;
   int64_t output_pitch_;
-  const float* residual_;
+  const Out* residual_;
   int64_t residual_pitch_;
   Residual order_;
 };
 
-HWY_NOINLINE void FinishFloats(const Epilogue& epilogue, const Sums& sums) {
-  WithActivation(epilogue.activation,
-                 [&](const auto& activate) SPOTTER_LAMBDA { Finisher(epilogue, activate)(sums); });
+// The residual is of the output's type.
+template <typename Out>
+HWY_NOINLINE void FinishAs(const Epilogue& epilogue, const Sums& sums) {
+  WithActivation<Out>(epilogue.activation,
+                      [&]<typename Activate>(const Activate& activate)
+                          SPOTTER_LAMBDA { Finisher<Out, Activate>(epilogue, activate)(sums); });
+}
+
+// Passes rows of codes, which are padded as LookUpFn needs, through the table and into the output.
+HWY_INLINE void DeliverCodes(const Epilogue& epilogue, uint8_t* codes, int64_t pitch, const Sums& sums) {
+  if (epilogue.look_up != nullptr)
+    epilogue.look_up(epilogue.desc->output_table.data(), codes, std::ssize(sums.pixels) * pitch);
+  uint8_t* const output = static_cast<uint8_t*>(epilogue.output) + sums.first_channel;
+  const int64_t output_pitch = epilogue.output_pitch;
+  const int64_t channels = sums.channels;
+  for (const int64_t pixel : sums.pixels) {
+    static_assert(kPieceChannels == 64);
+    if (channels == kPieceChannels) {
+      std::memcpy(output + pixel * output_pitch, codes, kPieceChannels);
+    } else {
+      CopyFew<32>(codes, output + pixel * output_pitch, channels);
+    }
+    codes += pitch;
+  }
 }
 
 // Real values that start or end in another type. They pass through buffers in L1, a few at a time,
@@ -121,23 +143,28 @@ void FinishPiece(const Epilogue& epilogue, const Sums sums) {
                 }
               });
   }
-  FinishFloats({.bias = epilogue.bias + first,
-                .output = values,
-                .output_pitch = kPieceChannels,
-                .activation = epilogue.activation,
-                .residual_order = epilogue.residual_order,
-                .residual = residuals,
-                .residual_pitch = kPieceChannels},
-               real);
-  void* const output = epilogue.output;
-  WithReals(desc.output.type, desc.output.quantization, [&](const auto& reals) SPOTTER_LAMBDA {
+  FinishAs<float>({.bias = epilogue.bias + first,
+                   .output = values,
+                   .output_pitch = kPieceChannels,
+                   .activation = epilogue.activation,
+                   .residual_order = epilogue.residual_order,
+                   .residual = residuals,
+                   .residual_pitch = kPieceChannels},
+                  real);
+  const auto write = [&](const auto& reals, void* to, const auto& start_of) SPOTTER_LAMBDA {
     for (int64_t r = 0; r < rows; ++r) {
-      const int64_t start = sums.pixels[r] * epilogue.output_pitch + first;
       ForEachVector(sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
-        reals.Write(Load(values + r * kPieceChannels + c), output, start + c, n);
+        reals.Write(Load(values + r * kPieceChannels + c), to, start_of(r) + c, n);
       });
     }
-  });
+  };
+  const auto in_output = [&](int64_t r) { return sums.pixels[r] * epilogue.output_pitch + first; };
+  if (desc.output.type == DataType::kF32) return write(StoredFloats(), epilogue.output, in_output);
+  if (desc.output.type == DataType::kBF16) return write(StoredAs<Bfloat>(), epilogue.output, in_output);
+  alignas(64) uint8_t codes[kTileRows * kPieceChannels] = {};
+  const auto [scale, zero] = desc.output.quantization;
+  write(StoredCodes{scale, zero}, codes, [](int64_t r) { return r * kPieceChannels; });
+  DeliverCodes(epilogue, codes, kPieceChannels, sums);
 }
 
 void FinishConverting(const Epilogue& epilogue, const Sums& sums) {
@@ -187,27 +214,24 @@ HWY_INLINE Ints RoundingShift(Ints a, int shift) {
   return hn::Sub(hn::ShiftRightSame(a, shift), minus_carry);
 }
 
-// scale(sum, channel) gives the output's code, which may be out of range.
+// scale(sum, channel) gives the output's code, which may be out of range. The rows are taken as one
+// run of vectors, so that narrow ones too are packed four vectors at a time.
 template <typename Scale>
 HWY_INLINE void FinishCodesWith(const Epilogue& epilogue, const Sums sums, const Scale& scale) {
   const int32_t* bias = epilogue.sum_bias + sums.first_channel;
-  uint8_t* output = static_cast<uint8_t*>(epilogue.output) + sums.first_channel;
-  const int64_t output_pitch = epilogue.output_pitch;
   const auto* values = static_cast<const int32_t*>(sums.values);
-  const auto code = [&](int64_t i) SPOTTER_LAMBDA {
-    return scale(hn::Add(hn::LoadU(kInts, values + i), hn::LoadU(kInts, bias + i)), i);
-  };
-  for (const int64_t pixel : sums.pixels) {
-    uint8_t* to = output + pixel * output_pitch;
-    int64_t i = 0;
-    for (; i + 4 * kLanes <= sums.channels; i += 4 * kLanes) {
-      const Ints codes[] = {code(i), code(i + kLanes), code(i + 2 * kLanes), code(i + 3 * kLanes)};
-      StoreFour(codes, to + i);
+  alignas(64) uint8_t codes[kMaxSums];
+  int64_t channel = 0;
+  for (int64_t i = 0; i < std::ssize(sums.pixels) * sums.pitch; i += 4 * kLanes) {
+    Ints four[4];
+    SPOTTER_UNROLL
+    for (int v = 0; v < 4; ++v) {
+      four[v] = scale(hn::Add(hn::LoadU(kInts, values + i + v * kLanes), hn::LoadU(kInts, bias + channel)), channel);
+      channel = channel + kLanes == sums.pitch ? 0 : channel + kLanes;
     }
-    ForEachVector(sums.channels - i,
-                  [&](int64_t j, int64_t n) SPOTTER_LAMBDA { Store(code(i + j), to + i + j, n); });
-    values += sums.pitch;
+    StoreFour(four, codes + i);
   }
+  DeliverCodes(epilogue, codes, sums.pitch, sums);
 }
 
 void FinishCodes(const Epilogue& epilogue, const Sums& sums) {
@@ -233,6 +257,17 @@ void FinishCodes(const Epilogue& epilogue, const Sums& sums) {
   });
 }
 
+FinishFn FinishFor(const ConvolutionDesc& desc) {
+  if (desc.Requantizes()) return FinishCodes;
+  if (desc.output.type == DataType::kS32) return FinishSums;
+  if (IsQuantized(desc.input.type) || IsQuantized(desc.output.type) ||
+      (desc.residual_order != Residual::kNone && desc.residual.type != desc.output.type)) {
+    return FinishConverting;
+  }
+  if (desc.output.type == DataType::kF32) return FinishAs<float>;
+  return kComputesOnBfloats ? FinishAs<BfloatIfComputed> : FinishConverting;
+}
+
 }  // namespace
 }  // namespace spotter::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -240,12 +275,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace spotter::cpu::simd {
 
+bool IsDirect(Isa isa, const ConvolutionDesc& desc) {
+  using enum Activation::Kind;
+  const Activation::Kind kind = desc.activation.kind;
+  return isa == Isa::kAvx512 && desc.output.type == DataType::kBF16 && !IsQuantized(desc.input.type) &&
+         desc.residual_order == Residual::kNone &&
+         (kind == kNone || kind == kClamp || kind == kLeakyRelu || kind == kSilu);
+}
+
 FinishFn SelectFinish(Isa isa, const ConvolutionDesc& desc) {
-  if (desc.Requantizes()) return SPOTTER_FOR_ISA(isa, FinishCodes);
-  if (desc.output.type == DataType::kS32) return SPOTTER_FOR_ISA(isa, FinishSums);
-  const bool converts = IsQuantized(desc.input.type) || IsQuantized(desc.output.type) ||
-                        (desc.residual_order != Residual::kNone && IsQuantized(desc.residual.type));
-  return converts ? SPOTTER_FOR_ISA(isa, FinishConverting) : SPOTTER_FOR_ISA(isa, FinishFloats);
+  return SPOTTER_FOR_ISA(isa, FinishFor)(desc);
 }
 
 }  // namespace spotter::cpu::simd

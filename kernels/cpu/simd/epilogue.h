@@ -12,6 +12,9 @@ namespace spotter::cpu::simd {
 // Floats in the widest vector. Arrays that kernels read by whole vectors are padded to it.
 inline constexpr int64_t kMaxLanes = 16;
 
+// The most integer sums that are finished together, with room for 64 more to be read.
+inline constexpr int64_t kMaxSums = 3456;
+
 // Sums for some pixels and a range of channels, still in L1. Rows are padded to whole vectors.
 struct Sums {
   const void* values;
@@ -24,18 +27,18 @@ struct Sums {
 struct Epilogue;
 using FinishFn = void (*)(const Epilogue& epilogue, const Sums& sums);
 FinishFn SelectFinish(Isa isa, const ConvolutionDesc& desc);
+// With products as quick as those of BF16, the trip through L1 counts. So the commonest cases are
+// spared it.
+bool IsDirect(Isa isa, const ConvolutionDesc& desc);
 
 // What turns a convolution's sums into its output. It runs apart from the multiplying loops, so
-// that those need no variant per activation and keep every register for sums.
+// that those need few variants and keep every register for sums.
 struct Epilogue {
-  void Finish(const Sums& sums) const {
-    finish(*this, sums);
-    if (look_up == nullptr) return;
-    look_up(desc->output_table.data(), {static_cast<uint8_t*>(output) + sums.first_channel,
-                                        output_pitch, sums.pixels, sums.channels});
-  }
+  void Finish(const Sums& sums) const { finish(*this, sums); }
 
   FinishFn finish;
+  // The loops may finish their own sums instead, with FinishDirectly.
+  bool direct;
   const float* bias;  // Padded, as are the other arrays.
   void* output;
   int64_t output_pitch;

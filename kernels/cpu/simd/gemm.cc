@@ -11,6 +11,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd/byte_dot-inl.h"
+#include "kernels/cpu/simd/direct-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
@@ -36,6 +37,20 @@ struct FloatArithmetic {
   static HWY_INLINE void Add(Operand a, Operand b, Sum& sum) { sum = hn::MulAdd(a, b, sum); }
   static HWY_INLINE void Save(Sum sum, Word* to) { Store(sum, reinterpret_cast<float*>(to)); }
 };
+
+#if HWY_TARGET == HWY_AVX3
+// As assembly it needs no target of its own: HasBfloatDot guards its use.
+struct BfloatArithmetic : FloatArithmetic {
+  static HWY_INLINE void Add(Operand a, Operand b, Sum& sum) {
+    // Given `sum` itself, GCC would keep the whole array of sums in memory.
+    __m512 total = sum.raw;
+    asm("vdpbf16ps %2, %1, %0" : "+v"(total) : "v"(a.raw), "v"(b.raw));
+    sum.raw = total;
+  }
+};
+#else
+using BfloatArithmetic = FloatArithmetic;  // Never chosen.
+#endif
 
 struct IntegerOperands {
   using Operand = Ints;
@@ -93,27 +108,34 @@ struct QuadArithmetic : IntegerOperands {
 using QuadArithmetic = PairArithmetic;  // Never chosen: these targets have no byte dot.
 #endif
 
-// The innermost loop of every dense convolution.
+// Panels of up to this many vectors leave registers for twice the rows.
+template <typename Arithmetic>
+constexpr int kNarrowVectors = Arithmetic::kMaxVectors / 2 * sizeof(Floats) /
+                               sizeof(typename Arithmetic::Sum);
+
+// The innermost loop of every dense convolution. With one pixel too few, it repeats the last.
 template <typename Arithmetic, int kRows, int kVectors>
-HWY_NOINLINE void MultiplyTile(const GemmJob& job, const Tile& tile, const Word* panel,
-                               Word* sums) {
+HWY_NOINLINE void MultiplyTile(const GemmJob& job, int64_t first_row, int64_t row_count,
+                               int64_t column) {
+  const int64_t* offsets = job.offsets.data() + first_row;
+  const Word* panel = job.weights + column * job.depth;
   constexpr int64_t kWidth = kVectors * kLanes;
   // On Arm, GCC cannot inline a vector's constructor into a struct's. Braces do without that one.
   typename Arithmetic::Sum totals[kRows][kVectors] = {};
   const Word* rows[kRows];
   SPOTTER_UNROLL
   for (int r = 0; r < kRows; ++r) {
-    rows[r] = job.input + tile.offsets[r];
+    rows[r] = job.input + offsets[r + 1 < kRows ? r : row_count - 1];
     SPOTTER_UNROLL
     for (int v = 0; v < kVectors; ++v) totals[r][v] = Arithmetic::Zero();
   }
-  for (int64_t i = 0; i < tile.taps_down; ++i) {
-    const Word* weights = panel + (tile.weight_row + i * job.walk.weights_down) * kWidth;
+  for (int64_t i = 0; i < job.taps.down; ++i) {
+    const Word* weights = panel + (job.taps.weight_row + i * job.walk.weights_down) * kWidth;
     int64_t tap = i * job.walk.input_down;
-    int64_t taps_left = tile.taps_across;
+    int64_t taps_left = job.taps.across;
     do {
       int64_t k = tap;
-      const int64_t end = tap + tile.length;
+      const int64_t end = tap + job.taps.length;
       do {
         typename Arithmetic::Operand columns[kVectors];
         SPOTTER_UNROLL
@@ -129,7 +151,17 @@ HWY_NOINLINE void MultiplyTile(const GemmJob& job, const Tile& tile, const Word*
       tap += job.walk.input_across;
     } while (--taps_left != 0);
   }
+  if constexpr (kComputesOnBfloats && std::is_same_v<typename Arithmetic::Sum, Floats>) {
+    if (job.direct != nullptr) {
+      const int64_t* pixels = job.pixels + first_row;
+      return FinishDirectly(
+          *job.direct, totals, row_count < kRows ? kRows - 1 : kRows,
+          [&](int r) { return pixels[r]; }, job.first_channel + column,
+          std::min(job.columns - column, kWidth));
+    }
+  }
   const int64_t pitch = job.sums_pitch;
+  Word* sums = job.sums + first_row * pitch + column;
   SPOTTER_UNROLL
   for (int r = 0; r < kRows; ++r) {
     SPOTTER_UNROLL
@@ -144,17 +176,21 @@ void MultiplyPanel(const GemmJob& job, int64_t column) {
     if (std::min(job.columns - column, job.panel_width) <= (kVectors - 1) * kLanes)
       return MultiplyPanel<Arithmetic, kVectors - 1>(job, column);
   }
-  const Word* panel = job.weights + column * job.depth;
-  Word* sums = job.sums + column;
-  for (const Tile& tile : job.tiles) {
-    const auto multiply = tile.rows == 6   ? MultiplyTile<Arithmetic, 6, kVectors>
-                          : tile.rows == 5 ? MultiplyTile<Arithmetic, 5, kVectors>
-                          : tile.rows >= 3 ? MultiplyTile<Arithmetic, 4, kVectors>
-                                           : MultiplyTile<Arithmetic, 2, kVectors>;
-    static_assert(kTileRows == 6);
-    multiply(job, tile, panel, sums);
-    sums += tile.rows * job.sums_pitch;
+  int64_t left = std::ssize(job.offsets);
+  const auto take = [&](auto multiply, int64_t rows) {
+    multiply(job, std::ssize(job.offsets) - left, rows, column);
+    left -= rows;
+  };
+  if constexpr (kVectors <= kNarrowVectors<Arithmetic>) {
+    while (left >= kNarrowTileRows)
+      take(MultiplyTile<Arithmetic, kNarrowTileRows, kVectors>, kNarrowTileRows);
   }
+  static_assert(kTileRows == 6);
+  // Two tiles of four are better than one of six and one of two, whose sums wait for each other.
+  while (left >= 5 && left != 7 && left != 8)
+    take(MultiplyTile<Arithmetic, 6, kVectors>, std::min<int64_t>(left, 6));
+  while (left >= 3) take(MultiplyTile<Arithmetic, 4, kVectors>, std::min<int64_t>(left, 4));
+  if (left > 0) take(MultiplyTile<Arithmetic, 2, kVectors>, left);
 }
 
 template <typename Arithmetic>
@@ -165,10 +201,12 @@ void Multiply(const GemmJob& job) {
 }
 
 template <typename Arithmetic>
-constexpr GemmKernel kKernel = {Multiply<Arithmetic>, kLanes, kLanes* Arithmetic::kMaxVectors};
+constexpr GemmKernel kKernel = {Multiply<Arithmetic>, kLanes, kLanes* Arithmetic::kMaxVectors,
+                                kLanes* kNarrowVectors<Arithmetic>};
 
 GemmKernel KernelFor(Packing packing) {
   if (packing == Packing::kFloat) return kKernel<FloatArithmetic>;
+  if (packing == Packing::kBfloats) return kKernel<BfloatArithmetic>;
   if (packing == Packing::kPair) return kKernel<PairArithmetic>;
   return kKernel<QuadArithmetic>;
 }

@@ -8,14 +8,21 @@
 
 namespace spotter::cpu::simd {
 
+struct Epilogue;
+
 // What one lane multiplies in one step. Sums are a float or an int32.
 using Word = uint32_t;
 
-// A word holds this many values: a float, two int16, or four bytes. kQuad needs HasByteDot.
-enum class Packing { kFloat = 1, kPair = 2, kQuad = 4 };
+// A word holds a float, two BF16, two int16, or four bytes. kBfloats needs HasBfloatDot, and kQuad
+// HasByteDot.
+enum class Packing { kFloat, kBfloats, kPair, kQuad };
+
+constexpr int ValuesPerWord(Packing packing) {
+  return packing == Packing::kFloat ? 1 : packing == Packing::kQuad ? 4 : 2;
+}
 
 constexpr int64_t WordsFor(int64_t values, Packing packing) {
-  return CeilDiv(values, static_cast<int64_t>(packing));
+  return CeilDiv(values, ValuesPerWord(packing));
 }
 
 // What kQuad takes off an input code: x86 multiplies unsigned inputs, and Arm signed ones.
@@ -28,14 +35,15 @@ inline constexpr int32_t kQuadInputZero = 0;
 // Pixels whose sums stay in registers together.
 inline constexpr int kTileRows = 6;
 
-// Pixels that take the same rectangle of taps. A convolution's patches are never copied: they are
+// Those of a narrow panel, which needs more sums in flight.
+inline constexpr int kNarrowTileRows = 2 * kTileRows;
+
+// The rectangle of taps that some pixels take. A convolution's patches are never copied: they are
 // walked in the input.
-struct Tile {
-  int64_t rows;
-  int64_t offsets[kTileRows];  // Of each row's first tap in the input. Unused ones are 0.
-  int64_t weight_row;          // That the first tap meets.
-  int64_t taps_down = 1;
-  int64_t taps_across = 1;
+struct Taps {
+  int64_t weight_row = 0;  // That the first tap meets.
+  int64_t down = 1;
+  int64_t across = 1;
   int64_t length;  // Of a tap, in words.
 };
 
@@ -46,10 +54,10 @@ struct TapWalk {
   int64_t weights_down;
 };
 
-// sums = the tiles' pixels times the weights. The tiles' rows follow each other in `sums`, which
-// needs room for kTileRows more.
+// sums = the pixels times the weights. `sums` needs room for one more row.
 struct GemmJob {
-  std::span<const Tile> tiles;
+  std::span<const int64_t> offsets;  // Of each pixel's first tap in the input.
+  Taps taps;
   TapWalk walk;
   const Word* input;
   const Word* weights;  // Panels, each of `depth` rows. Only the last may be narrower.
@@ -58,12 +66,17 @@ struct GemmJob {
   int64_t columns;
   Word* sums;
   int64_t sums_pitch;
+  // If set, the sums are finished at once, into these pixels and channels of its output.
+  const Epilogue* direct = nullptr;
+  const int64_t* pixels = nullptr;
+  int64_t first_channel = 0;
 };
 
 struct GemmKernel {
   void (*multiply)(const GemmJob& job);
   int64_t lanes;  // A panel's width is a multiple of this.
   int64_t panel_width;
+  int64_t narrow_width;  // Panels up to this take kNarrowTileRows.
 };
 
 // The panel width suits a matrix of `columns`.

@@ -28,6 +28,10 @@ struct Fold {
   // Of `length` neighbours, in every lane.
   static HWY_INLINE Floats Line(const float* values, int64_t length) {
     Floats total = Splat(kStart);
+    for (; length >= 4 * kLanes; values += 4 * kLanes, length -= 4 * kLanes) {
+      total = Two(total, Two(Two(Load(values), Load(values + kLanes)),
+                             Two(Load(values + 2 * kLanes), Load(values + 3 * kLanes))));
+    }
     ForEachVector(length, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
       total =
           Two(total, hn::IfThenElse(hn::FirstN(kFloats, n), Load(values + i, n), Splat(kStart)));

@@ -12,61 +12,44 @@ HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
 namespace {
 
-// Replaces whole vectors from `done` on, and returns where the rest begins.
-template <typename Tag>
-HWY_INLINE int64_t LookUpVectors([[maybe_unused]] Tag tag, [[maybe_unused]] const uint8_t* table,
-                                 [[maybe_unused]] uint8_t* codes, int64_t done,
-                                 [[maybe_unused]] int64_t length) {
-#if HWY_TARGET != HWY_SCALAR
-  constexpr int64_t kBytes = hn::MaxLanes(Tag());
-  for (; done + kBytes <= length; done += kBytes) {
-    auto index = hn::LoadU(tag, codes + done);
-    auto found = hn::Zero(tag);
+void LookUp(const uint8_t* table, uint8_t* codes, int64_t count) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int64_t i = 0; i < count; ++i) codes[i] = table[codes[i]];
+#else
+  constexpr hn::ScalableTag<uint8_t> kBytes;
+  for (int64_t i = 0; i < count; i += hn::MaxLanes(kBytes)) {
+    auto index = hn::LoadU(kBytes, codes + i);
+    auto found = hn::Zero(kBytes);
 #if HWY_TARGET == HWY_NEON
     // An index past the four registers leaves its lane alone.
     SPOTTER_UNROLL
-    for (int part = 0; part < 256; part += 64, index = hn::Sub(index, hn::Set(tag, 64)))
+    for (int part = 0; part < 256; part += 64, index = hn::Sub(index, hn::Set(kBytes, 64)))
       found.raw = vqtbx4q_u8(found.raw, vld1q_u8_x4(table + part), index.raw);
 #else
     // The saturated sum sets the top bit of all indices but 0 to 15, and such a lane gives 0.
     SPOTTER_UNROLL
-    for (int part = 0; part < 256; part += 16, index = hn::Sub(index, hn::Set(tag, 16))) {
-      found = hn::Or(found, hn::TableLookupBytesOr0(hn::LoadDup128(tag, table + part),
-                                                    hn::SaturatedAdd(index, hn::Set(tag, 0x70))));
+    for (int part = 0; part < 256; part += 16, index = hn::Sub(index, hn::Set(kBytes, 16))) {
+      found = hn::Or(found, hn::TableLookupBytesOr0(hn::LoadDup128(kBytes, table + part),
+                                                    hn::SaturatedAdd(index, hn::Set(kBytes, 0x70))));
     }
 #endif
-    hn::StoreU(found, tag, codes + done);
+    hn::StoreU(found, kBytes, codes + i);
   }
 #endif
-  return done;
-}
-
-void LookUp(const uint8_t* table, CodeRows codes) {
-  for (const int64_t row : codes.rows) {
-    uint8_t* first = codes.first + row * codes.pitch;
-    int64_t done = LookUpVectors(hn::ScalableTag<uint8_t>(), table, first, 0, codes.length);
-    if constexpr (HWY_TARGET == HWY_AVX3)
-      done = LookUpVectors(hn::CappedTag<uint8_t, 32>(), table, first, done, codes.length);
-    for (; done < codes.length; ++done) first[done] = table[first[done]];
-  }
 }
 
 #if HWY_TARGET == HWY_AVX3
 // One instruction looks among 128 entries. As assembly it needs no target of its own.
-void LookUpByPermuting(const uint8_t* table, CodeRows codes) {
+void LookUpByPermuting(const uint8_t* table, uint8_t* codes, int64_t count) {
   const __m512i parts[] = {_mm512_loadu_si512(table), _mm512_loadu_si512(table + 64),
                            _mm512_loadu_si512(table + 128), _mm512_loadu_si512(table + 192)};
-  for (int64_t done = 0; done < codes.length; done += 64) {
-    const __mmask64 used = _bzhi_u64(~uint64_t{0}, HWY_MIN(codes.length - done, 64));
-    for (const int64_t row : codes.rows) {
-      uint8_t* first = codes.first + row * codes.pitch + done;
-      __m512i low = _mm512_maskz_loadu_epi8(used, first);
-      __m512i high = low;
-      const __mmask64 is_high = _mm512_movepi8_mask(low);
-      asm("vpermi2b %2, %1, %0" : "+v"(low) : "v"(parts[0]), "v"(parts[1]));
-      asm("vpermi2b %2, %1, %0" : "+v"(high) : "v"(parts[2]), "v"(parts[3]));
-      _mm512_mask_storeu_epi8(first, used, _mm512_mask_blend_epi8(is_high, low, high));
-    }
+  for (int64_t i = 0; i < count; i += 64) {
+    __m512i low = _mm512_loadu_si512(codes + i);
+    __m512i high = low;
+    const __mmask64 is_high = _mm512_movepi8_mask(low);
+    asm("vpermi2b %2, %1, %0" : "+v"(low) : "v"(parts[0]), "v"(parts[1]));
+    asm("vpermi2b %2, %1, %0" : "+v"(high) : "v"(parts[2]), "v"(parts[3]));
+    _mm512_storeu_si512(codes + i, _mm512_mask_blend_epi8(is_high, low, high));
   }
 }
 #endif

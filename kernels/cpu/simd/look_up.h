@@ -1,22 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "kernels/cpu/isa.h"
 
 namespace spotter::cpu::simd {
 
-// `length` codes at first + row * pitch, for each of the rows.
-struct CodeRows {
-  uint8_t* first;
-  int64_t pitch;
-  std::span<const int64_t> rows;
-  int64_t length;
-};
-
-// Replaces each code by its entry in a table of 256.
-using LookUpFn = void (*)(const uint8_t* table, CodeRows codes);
+// Replaces each code by its entry in a table of 256. The codes are padded to a multiple of 64.
+using LookUpFn = void (*)(const uint8_t* table, uint8_t* codes, int64_t count);
 LookUpFn SelectLookUp(Isa isa);
 
 }  // namespace spotter::cpu::simd

@@ -35,6 +35,10 @@ HWY_INLINE Floats MinOrNan(Floats a, Floats b) {
   return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
 }
 
+HWY_INLINE Floats LeakyRelu(Floats x, Floats slope) {
+  return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(slope, x), x);
+}
+
 // 2^x + addend, with x held to [-126, 126]. The relative error of the power is under 3e-7.
 // Half the instructions of Highway's Exp, which matters in networks made of SiLU.
 HWY_INLINE Floats Exp2Plus(Floats x, Floats addend) {
@@ -61,6 +65,22 @@ HWY_INLINE Floats TimesSigmoid(Floats numerator, Floats x) {
   return hn::Div(numerator, Exp2Plus(hn::Mul(x, Splat(-std::numbers::log2e_v<float>)), Splat(1)));
 }
 
+// Likewise, to within 2e-4, which is enough for a result that is stored as BF16.
+HWY_INLINE Floats RoughlyTimesSigmoid(Floats numerator, Floats x) {
+#if HWY_TARGET == HWY_AVX3
+  const Floats power = hn::Mul(x, Splat(-std::numbers::log2e_v<float>));
+  const Floats rest{_mm512_maskz_reduce_ps(0xffff, power.raw, _MM_FROUND_TO_NEG_INF)};
+  // The minimax cubic of 2^rest on [0, 1].
+  Floats sum = hn::MulAdd(Splat(0.0780245f), rest, Splat(0.2260672f));
+  sum = hn::MulAdd(hn::MulAdd(sum, rest, Splat(0.6958335f)), rest, Splat(0.9999252f));
+  const Floats divisor =
+      hn::Add(Floats{_mm512_maskz_scalef_ps(0xffff, sum.raw, power.raw)}, Splat(1));
+  return hn::Mul(numerator, Floats{_mm512_maskz_rcp14_ps(0xffff, divisor.raw)});
+#else
+  return TimesSigmoid(numerator, x);
+#endif
+}
+
 // tanh(log(1 + e)) is n / (n + 2) for n = e * (e + 2), and reaches 1 long before n overflows.
 HWY_INLINE Floats Mish(Floats x) {
   const Floats e = Exp(Clamp(x, Splat(-100), Splat(20)));
@@ -85,8 +105,8 @@ HWY_INLINE Floats Gelu(Floats x) {
 }
 
 // Calls use(f), where f applies the activation to a vector. The choice is made once, outside
-// whatever loop `use` holds.
-template <typename Use>
+// whatever loop `use` holds. `Out` is the type that the result is stored as.
+template <typename Out = float, typename Use>
 HWY_INLINE void WithActivation(const Activation& activation, const Use& use) {
   const Floats alpha = Splat(activation.alpha);
   const Floats beta = Splat(activation.beta);
@@ -101,12 +121,14 @@ HWY_INLINE void WithActivation(const Activation& activation, const Use& use) {
       return use([&](Floats x) SPOTTER_LAMBDA { return Clamp(x, alpha, beta); });
     case kLeakyRelu:
       return use([&](Floats x) SPOTTER_LAMBDA {
-        return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(alpha, x), x);
+        return LeakyRelu(x, alpha);
       });
     case kSigmoid:
       return use([](Floats x) SPOTTER_LAMBDA { return TimesSigmoid(Splat(1), x); });
     case kSilu:
-      return use([](Floats x) SPOTTER_LAMBDA { return TimesSigmoid(x, x); });
+      return use([](Floats x) SPOTTER_LAMBDA {
+        return std::is_same_v<Out, Bfloat> ? RoughlyTimesSigmoid(x, x) : TimesSigmoid(x, x);
+      });
     case kHardSigmoid:
       return use(hard_sigmoid);
     case kHardSwish:

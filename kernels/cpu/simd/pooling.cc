@@ -25,10 +25,10 @@ Taps Clip(int64_t start, int64_t size, int64_t limit) {
   return {first, std::min(start + size, limit) - first};
 }
 
-// Combines `count` pixels, `step` floats apart, into one.
-template <bool kMax>
-HWY_INLINE void Combine(const float* from, int64_t step, int64_t count, int64_t channels,
-                        float scale, float* to) {
+// Combines `count` pixels, `step` elements apart, into one.
+template <bool kMax, typename In, typename Out>
+HWY_INLINE void Combine(const In* from, int64_t step, int64_t count, int64_t channels, float scale,
+                        Out* to) {
   ForEachVector(channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
     Floats total = Load(from + c, n);
     for (int64_t i = 1; i < count; ++i) {
@@ -40,9 +40,8 @@ HWY_INLINE void Combine(const float* from, int64_t step, int64_t count, int64_t 
 }
 
 // Both modes are separable, so a k x k window costs 2k steps.
-template <bool kMax>
-void PoolRowAs(const PoolingDesc& desc, const float* input, float* output, int64_t row,
-               float* scratch) {
+template <bool kMax, typename T>
+void PoolRowAs(const PoolingDesc& desc, const T* input, T* output, int64_t row, float* scratch) {
   const Window& window = desc.window;
   const auto [height, width] = desc.input.extent();
   const int64_t channels = desc.input.channels();
@@ -66,10 +65,18 @@ void PoolRowAs(const PoolingDesc& desc, const float* input, float* output, int64
   }
 }
 
-void PoolRow(const PoolingDesc& desc, const float* input, float* output, int64_t row,
+template <typename T>
+void PoolRow(const PoolingDesc& desc, const void* input, void* output, int64_t row,
              float* scratch) {
-  (desc.mode == PoolingMode::kMax ? PoolRowAs<true> : PoolRowAs<false>)(desc, input, output, row,
-                                                                        scratch);
+  (desc.mode == PoolingMode::kMax ? PoolRowAs<true, T>
+                                  : PoolRowAs<false, T>)(desc, static_cast<const T*>(input),
+                                                         static_cast<T*>(output), row, scratch);
+}
+
+PoolRowFn PoolingFor(DataType type) {
+  return type == DataType::kF32    ? PoolRow<float>
+         : type == DataType::kBF16 ? PoolRow<Bfloat>
+                                   : PoolRow<uint8_t>;
 }
 
 }  // namespace
@@ -79,7 +86,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace spotter::cpu::simd {
 
-PoolRowFn SelectPooling(Isa isa) { return SPOTTER_FOR_ISA(isa, PoolRow); }
+PoolRowFn SelectPooling(Isa isa, DataType type) { return SPOTTER_FOR_ISA(isa, PoolingFor)(type); }
 
 }  // namespace spotter::cpu::simd
 #endif

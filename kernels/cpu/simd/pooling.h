@@ -6,8 +6,8 @@
 namespace spotter::cpu::simd {
 
 // Makes one output row, counted through the whole batch. `scratch` holds one input row.
-using PoolRowFn = void (*)(const PoolingDesc& desc, const float* input, float* output, int64_t row,
+using PoolRowFn = void (*)(const PoolingDesc& desc, const void* input, void* output, int64_t row,
                            float* scratch);
-PoolRowFn SelectPooling(Isa isa);
+PoolRowFn SelectPooling(Isa isa, DataType type);
 
 }  // namespace spotter::cpu::simd

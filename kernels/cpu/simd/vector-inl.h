@@ -34,6 +34,10 @@ inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 inline constexpr bool kConvertsHalves =
     HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON;
 
+// Only this target multiplies BF16. Compiling every loop for it on the others would gain nothing.
+inline constexpr bool kComputesOnBfloats = HWY_TARGET == HWY_AVX3;
+using BfloatIfComputed = std::conditional_t<kComputesOnBfloats, Bfloat, float>;
+
 HWY_INLINE Floats Splat(float value) { return hn::Set(kFloats, value); }
 
 HWY_INLINE Floats Load(const float* from) { return hn::LoadU(kFloats, from); }
@@ -59,6 +63,51 @@ HWY_INLINE void Store(Floats values, Half* to) {
     Store(values, lanes);
     for (int64_t i = 0; i < kLanes; ++i) to[i] = Half(lanes[i]);
   }
+}
+
+#if HWY_TARGET == HWY_AVX3
+// One shuffle, where widening and shifting would be two.
+HWY_INLINE Floats FromUpperHalves(__m256i halves) {
+  const __m512i places = _mm512_maskz_slli_epi32(
+      0xffff, _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), 16);
+  return hn::BitCast(kFloats, Ints{_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, places,
+                                                                  _mm512_castsi256_si512(halves))});
+}
+#endif
+
+HWY_INLINE Floats Load(const Bfloat* from) {
+#if HWY_TARGET == HWY_AVX3
+  return FromUpperHalves(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+#else
+  const hn::Rebind<uint16_t, FloatTag> halves;
+  const Ints bits =
+      hn::PromoteTo(kInts, hn::LoadU(halves, reinterpret_cast<const uint16_t*>(from)));
+  return hn::BitCast(kFloats, hn::ShiftLeft<16>(bits));
+#endif
+}
+
+// With its Bfloat in the upper half of each lane.
+HWY_INLINE Ints RoundToBfloat(Floats values) {
+  return hn::Add(hn::BitCast(kInts, values), hn::Set(kInts, Bfloat::kHalfStep));
+}
+
+#if HWY_TARGET == HWY_AVX3
+// The upper halves of the lanes, side by side.
+HWY_INLINE __m256i UpperHalves(Ints lanes) {
+  const __m512i odd = _mm512_castsi256_si512(
+      _mm256_setr_epi16(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31));
+  return _mm512_castsi512_si256(_mm512_permutexvar_epi16(odd, lanes.raw));
+}
+#endif
+
+HWY_INLINE void Store(Floats values, Bfloat* to) {
+#if HWY_TARGET == HWY_AVX3
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), UpperHalves(RoundToBfloat(values)));
+#else
+  const hn::Rebind<int16_t, FloatTag> halves;
+  hn::StoreU(hn::DemoteTo(halves, hn::ShiftRight<16>(RoundToBfloat(values))), halves,
+             reinterpret_cast<int16_t*>(to));
+#endif
 }
 
 template <typename Code, typename = std::enable_if_t<std::is_unsigned_v<Code>>>
@@ -125,6 +174,11 @@ HWY_INLINE void CopyFew(const T* from, T* to, int64_t count) {
 template <typename T>
 HWY_INLINE Floats Load(const T* from, int64_t count) {
   if (HWY_LIKELY(count >= kLanes)) return Load(from);
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (std::is_same_v<T, Bfloat>) {
+    return FromUpperHalves(_mm256_maskz_loadu_epi16(hn::FirstN(kFloats, count).raw, from));
+  }
+#endif
   if constexpr (std::is_same_v<T, float> && !HWY_MEM_OPS_MIGHT_FAULT) {
     return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
   } else {
@@ -138,6 +192,12 @@ HWY_INLINE Floats Load(const T* from, int64_t count) {
 template <typename Vector, typename T>
 HWY_INLINE void Store(Vector values, T* to, int64_t count) {
   if (HWY_LIKELY(count >= kLanes)) return Store(values, to);
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (std::is_same_v<T, Bfloat>) {
+    return _mm256_mask_storeu_epi16(to, hn::FirstN(kFloats, count).raw,
+                                    UpperHalves(RoundToBfloat(values)));
+  }
+#endif
   if constexpr (std::is_same_v<T, float> && !HWY_MEM_OPS_MIGHT_FAULT) {
     hn::BlendedStore(values, hn::FirstN(kFloats, count), kFloats, to);
   } else {
@@ -145,6 +205,20 @@ HWY_INLINE void Store(Vector values, T* to, int64_t count) {
     Store(values, lanes);
     CopyFew<kLanes / 2>(lanes, to, count);
   }
+}
+
+// All of `first`, and `count` elements of `second` after it.
+HWY_INLINE void StoreTwo(Floats first, Floats second, Bfloat* to, int64_t count) {
+#if HWY_TARGET == HWY_AVX3
+  alignas(64) constexpr uint16_t kOdd[] = {1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31,
+      33, 35, 37, 39, 41, 43, 45, 47, 49, 51, 53, 55, 57, 59, 61, 63};
+  _mm512_mask_storeu_epi16(to, _bzhi_u32(~0U, kLanes + count),
+                           _mm512_permutex2var_epi16(RoundToBfloat(first).raw, _mm512_load_si512(kOdd),
+                                                     RoundToBfloat(second).raw));
+#else
+  Store(first, to);
+  Store(second, to + kLanes, count);
+#endif
 }
 
 // Calls body(i, n) for i = 0, kLanes, ... below `count`, where n elements remain for that vector.

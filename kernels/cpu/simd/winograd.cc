@@ -111,9 +111,8 @@ HWY_INLINE void TransformSquare(const Get& get, const Put& put) {
   for (int i = 0; i < kOut; ++i) put(i, kTransform(rows[i]));
 }
 
-template <int kSide>
-HWY_INLINE void StorePositions(int row, const Line<kSide>& line, float* to,
-                               int64_t position_pitch) {
+template <int kSide, typename Out>
+HWY_INLINE void StorePositions(int row, const Line<kSide>& line, Out* to, int64_t position_pitch) {
   SPOTTER_UNROLL
   for (int j = 0; j < kSide; ++j) Store(line.at[j], to + (row * kSide + j) * position_pitch);
 }
@@ -128,15 +127,17 @@ void TransformWeights(const float* taps, int64_t count, float* positions) {
   }
 }
 
-template <int kM>
-void TransformInput(const float* const* pixels, int64_t channels, float* output,
+template <int kM, typename In, typename Out>
+void TransformInput(const void* const* pixels, int64_t channels, void* output,
                     int64_t position_pitch) {
   constexpr int kSide = kM + 2;
   ForEachVector(channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
     TransformSquare<kSide, kSide, Transforms<kM>::Input>(
-        [&](int i, int j) SPOTTER_LAMBDA { return Load(pixels[i * kSide + j] + c, n); },
-        [&](int i, const Line<kSide>& line)
-            SPOTTER_LAMBDA { StorePositions(i, line, output + c, position_pitch); });
+        [&](int i, int j)
+            SPOTTER_LAMBDA { return Load(static_cast<const In*>(pixels[i * kSide + j]) + c, n); },
+        [&](int i, const Line<kSide>& line) SPOTTER_LAMBDA {
+          StorePositions(i, line, static_cast<Out*>(output) + c, position_pitch);
+        });
   });
 }
 
@@ -153,9 +154,19 @@ void TransformOutput(const float* sums, int64_t position_pitch, int64_t channels
   }
 }
 
-template <int kM>
-constexpr WinogradKernels kKernels = {TransformWeights<kM>, TransformInput<kM>,
-                                      TransformOutput<kM>};
+template <int kM, typename In>
+WinogradKernels KernelsFrom(DataType transformed) {
+  return {TransformWeights<kM>,
+          transformed == DataType::kBF16 ? TransformInput<kM, In, BfloatIfComputed>
+                                         : TransformInput<kM, In, float>,
+          TransformOutput<kM>};
+}
+
+WinogradKernels KernelsFor(int m, DataType input, DataType transformed) {
+  if (input == DataType::kBF16)
+    return m == 2 ? KernelsFrom<2, BfloatIfComputed>(transformed) : KernelsFrom<4, BfloatIfComputed>(transformed);
+  return m == 2 ? KernelsFrom<2, float>(transformed) : KernelsFrom<4, float>(transformed);
+}
 
 }  // namespace
 }  // namespace spotter::cpu::simd::HWY_NAMESPACE
@@ -164,8 +175,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace spotter::cpu::simd {
 
-WinogradKernels SelectWinograd(Isa isa, int m) {
-  return m == 2 ? SPOTTER_FOR_ISA(isa, kKernels<2>) : SPOTTER_FOR_ISA(isa, kKernels<4>);
+WinogradKernels SelectWinograd(Isa isa, int m, DataType input, DataType transformed) {
+  return SPOTTER_FOR_ISA(isa, KernelsFor)(m, input, transformed);
 }
 
 }  // namespace spotter::cpu::simd

@@ -25,8 +25,10 @@ inline absl::Status LoadAndRun(absl::string_view bytes) {
     for (int64_t i = 0; i < values.size(); ++i) values.data<float>()[i] = static_cast<float>(i % 3);
     inputs.push_back(values.As(declared.type));
   }
-  SPOTTER_ASSIGN_OR_RETURN(const auto network,
-                           Network::Compile(std::move(graph), cpu::BestIsa(), kSmall));
+  SPOTTER_ASSIGN_OR_RETURN(
+      const auto network,
+      Network::Compile(std::move(graph), cpu::BestIsa(),
+                       bytes.size() % 2 == 0 ? Precision::kExact : Precision::kFast, kSmall));
   cpu::Context context;
   return network->Run(inputs, context).status();
 }

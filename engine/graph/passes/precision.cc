@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "engine/graph/passes.h"
+
+namespace spotter {
+namespace {
+
+bool IsAmong(const Node& node, std::initializer_list<absl::string_view> ops) {
+  return std::ranges::find(ops, node.op) != ops.end();
+}
+
+// It takes and gives BF16 at no cost, and its result is no better than its input.
+bool Carries(const Node& node) {
+  return IsAmong(node, {"Add", "Clip", "Concat", "HardSwish", "Identity", "LeakyRelu", "Mish",
+                        "Mul", "PRelu", "Relu", "Reshape", "Resize", "Slice", "Split", "Swish",
+                        "Transpose", "Upsample"}) ||
+         (node.op == "MaxPool" && node.outputs.size() == 1);
+}
+
+// Those of its inputs that hold data, and not shapes or weights.
+size_t DataInputs(const Node& node) {
+  return IsAmong(node, {"Add", "Concat", "Mul"}) ? node.inputs.size() : 1;
+}
+
+}  // namespace
+
+void NarrowPictures(Graph& graph) {
+  const auto is_float_conv = [](const Node& node) {
+    return node.op == "Conv" && node.filter_quantization.empty();
+  };
+  std::vector<bool> precise(graph.values.size());
+  for (const ValueId value : graph.outputs) precise[value] = true;
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile libstdc++'s views.
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool feeds_precise = std::ranges::any_of(node->outputs, [&](ValueId value) {
+      return precise[value] || graph.values[value].quantization;
+    });
+    // These add up many values, and so their errors cancel.
+    const bool sums = is_float_conv(*node) ||
+                      IsAmong(*node, {"GlobalAveragePool", "InstanceNormalization", "Shape"});
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      const bool residual = node->op == "Conv" && i == Node::kResidualInput;
+      const bool passes = i < DataInputs(*node) && (sums || (Carries(*node) && !feeds_precise));
+      if (node->inputs[i] != kNoValue && !(residual ? !feeds_precise : passes))
+        precise[node->inputs[i]] = true;
+    }
+  }
+
+  const auto is_narrow = [&](ValueId value) {
+    return value != kNoValue && graph.values[value].bfloat;
+  };
+  for (Node& node : graph.nodes) {
+    const bool fed =
+        std::any_of(node.inputs.begin(), node.inputs.begin() + DataInputs(node), is_narrow);
+    node.may_round_operands = is_float_conv(node) && fed;
+    const bool makes =
+        is_float_conv(node) || (fed && (Carries(node) || node.op == "InstanceNormalization"));
+    for (const ValueId value : node.outputs)
+      graph.values[value].bfloat = makes && !precise[value] && !graph.values[value].quantization;
+  }
+}
+
+}  // namespace spotter
