@@ -18,6 +18,12 @@ set_source_files_properties(${simd_sources} PROPERTIES
 set_property(SOURCE cpu/simd/epilogue.cc APPEND PROPERTY
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 
+# Coverage of these loops would guide a fuzzer nowhere, and takes most of its build time.
+if(SPOTTER_SANITIZE MATCHES fuzzer)
+  set_property(SOURCE ${simd_sources} APPEND PROPERTY
+    COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link,undefined -g0)
+endif()
+
 add_subdirectory(opencl)
 
 install(TARGETS spotter_kernels EXPORT spotter-targets)

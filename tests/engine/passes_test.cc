@@ -104,7 +104,8 @@ TEST(RejoinSplits, TakesAllThePartsInTheirOrder) {
 TEST(NarrowPictures, LeavesInFloatWhatTheLastConvolutionsGive) {
   Graph graph = Must(ImportOnnx(OnnxFile(Body(R"(
     a = Conv(x, w)  b = MaxPool<kernel_shape = [1, 1]>(a)  c = Conv(b, w)  d = Add(b, c)
-    e = Conv(d, w)  f = Softmax<axis = 1>(e)  g = Conv(f, w)  y = Relu(g))")), CheckOperator));
+    e = Conv(d, w)  f = Softmax<axis = 1>(e)  g = Conv(f, w)  y = Relu(g))")),
+                                CheckOperator));
   NarrowPictures(graph);
   std::string narrow;
   std::string rounding;
@@ -113,7 +114,7 @@ TEST(NarrowPictures, LeavesInFloatWhatTheLastConvolutionsGive) {
     if (node.may_round_operands) rounding += node.name;
   }
   EXPECT_EQ(narrow, "abcd");
-  EXPECT_EQ(rounding, "ce");
+  EXPECT_EQ(rounding, "ace");
 }
 
 TEST(FuseActivations, MovesOneIntoItsProducer) {

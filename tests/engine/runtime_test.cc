@@ -107,6 +107,15 @@ TEST(Plan, OfARandomGraphEqualsItsNodes) {
   }));
 }
 
+TEST(Plan, OfAStemEqualsItsNodesAtAnyWidthAndPadding) {
+  EXPECT_TRUE(rc::check([] {
+    SPOTTER_RC_EXPECT(EqualsItsNodes(absl::Substitute(
+        R"((float[2,3,7,$0] x, float[16,3,3,$1] w, float[16] wb) => (float y) {
+          y = Conv<strides = [2, 2], pads = [1, $2, 1, $3]>(x, w, wb) })",
+        Draw(7, 20), Draw(1, 7), Draw(0, 3), Draw(0, 3))));
+  }));
+}
+
 constexpr char kAnySize[] =
     R"((float[1,4,H,W] x, float[4,4,1,1] w, float[4,8,1,1] w2) => (float y) {
   a = Conv(x, w)  b = Conv(a, w)  c = Concat<axis = 1>(a, b)  y = Conv(c, w2)

@@ -52,7 +52,9 @@ void NarrowPictures(Graph& graph) {
   for (Node& node : graph.nodes) {
     const bool fed =
         std::any_of(node.inputs.begin(), node.inputs.begin() + DataInputs(node), is_narrow);
-    node.may_round_operands = is_float_conv(node) && fed;
+    node.may_round_operands =
+        is_float_conv(node) &&
+        (fed || std::ranges::count(graph.inputs, node.inputs[0], &GraphInput::value) > 0);
     const bool makes =
         is_float_conv(node) || (fed && (Carries(node) || node.op == "InstanceNormalization"));
     for (const ValueId value : node.outputs)

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "engine/runtime/operators/factories.h"
 #include "engine/runtime/operators/packed_filter.h"
 
@@ -30,17 +28,16 @@ struct ConvRule {
                               isa);
   }
 
-  // Sets the input and the window, and returns the output's shape.
-  absl::StatusOr<Shape> Place(PlanBuilder& builder, const PackedFilter& filter, const View& input,
-                              PackedFilter::Use& use) const {
-    SPOTTER_ASSIGN_OR_RETURN(const auto axes, windows.Resolve(kernel, input.shape));
-    use.window = ToWindow(axes);
-    SPOTTER_ASSIGN_OR_RETURN(use.input, builder.Nhwc(*input.Reshaped(WithHeight(input.shape))));
+  // Sets the window, and returns the output's shape.
+  absl::StatusOr<Shape> Place(const PackedFilter& filter, const Shape& input,
+                              Window& window) const {
+    SPOTTER_ASSIGN_OR_RETURN(const auto axes, windows.Resolve(kernel, input));
+    window = ToWindow(axes);
     SPOTTER_ASSIGN_OR_RETURN(const Extent extent,
-                             OutputExtent(use.window, {filter.shape()[2], filter.shape()[3]},
-                                          {use.input.shape[2], use.input.shape[3]}));
-    if (kernel.size() == 1) return Shape{input.shape[0], filter.shape()[0], extent.width};
-    return Shape{input.shape[0], filter.shape()[0], extent.height, extent.width};
+                             OutputExtent(window, {filter.shape()[2], filter.shape()[3]},
+                                          {WithHeight(input)[2], input.back()}));
+    if (kernel.size() == 1) return Shape{input[0], filter.shape()[0], extent.width};
+    return Shape{input[0], filter.shape()[0], extent.height, extent.width};
   }
 
   WindowRule windows;
@@ -49,6 +46,10 @@ struct ConvRule {
   Shape kernel;
 };
 
+absl::StatusOr<View> AsPicture(PlanBuilder& builder, const View& input) {
+  return builder.Nhwc(*input.Reshaped(WithHeight(input.shape)));
+}
+
 absl::Status EmitInto(PlanBuilder& builder, const PackedFilter& filter, PackedFilter::Use use,
                       const absl::StatusOr<View>& output) {
   SPOTTER_RETURN_IF_ERROR(output.status());
@@ -56,7 +57,64 @@ absl::Status EmitInto(PlanBuilder& builder, const PackedFilter& filter, PackedFi
   return filter.Emit(builder, use);
 }
 
-absl::Status EmitConv(PlanBuilder& builder, const ConvRule& rule, const PackedFilter& filter) {
+// BF16 products take two channels at a time, and a picture has three. But with a stride of 2, pairs
+// of pixels are a picture of half the width and six channels, with a stride of 1.
+struct PixelPairs {
+  static std::optional<PixelPairs> For(const ConvRule& rule, const HostTensor& weights,
+                                       const HostTensor* bias, cpu::Isa isa) {
+    const Shape& shape = weights.shape();
+    if (!rule.may_round_operands || rule.groups != 1 || shape.size() != 4 || shape[1] % 2 == 0 ||
+        rule.windows.pads_same()) {
+      return std::nullopt;
+    }
+    const std::vector<AxisWindow> axes = rule.windows.ForKernel(rule.kernel).value();
+    const AxisWindow& across = axes[1];
+    if (axes[0].stride != 2 || across.stride != 2 || across.dilation != 1) return std::nullopt;
+    const int64_t lead = across.before % 2;
+    const int64_t width = CeilDiv(across.kernel + lead, 2);
+    HostTensor paired(DataType::kF32, {shape[0], 2 * shape[1], shape[2], width});
+    const Shape strides = DenseStrides(paired.shape());
+    const auto* from = weights.data<float>();
+    Shape index(4);
+    do {
+      const int64_t tap = index[3] + lead;
+      paired.data<float>()[OffsetAt({index[0], tap % 2 * shape[1] + index[1], index[2], tap / 2},
+                                    strides)] = *from++;
+    } while (Advance(index, shape));
+    auto filter = PackedFilter::Pack({.shape = paired.shape(),
+                                      .values = &paired,
+                                      .bias = bias,
+                                      .window = {.stride = {2, 1}},
+                                      .may_round_operands = true},
+                                     isa);
+    return filter.ok() ? std::optional(PixelPairs{*std::move(filter)}) : std::nullopt;
+  }
+
+  // The window over the pairs, if they give an output of that width.
+  std::optional<Window> WindowFor(Window window, int64_t input_width, int64_t output_width) const {
+    window.stride.width = 1;
+    window.pad_before.width = CeilDiv(window.pad_before.width, 2);
+    window.pad_after.width =
+        output_width - 1 + filter.shape()[3] - window.pad_before.width - input_width / 2;
+    const bool fits = input_width % 2 == 0 && window.pad_after.width >= 0;
+    return fits ? std::optional(window) : std::nullopt;
+  }
+
+  static absl::StatusOr<View> Of(PlanBuilder& builder, const View& input) {
+    SPOTTER_ASSIGN_OR_RETURN(View pairs,
+                             builder.NewTemporary(DataType::kBF16, input.shape, ChannelsLast));
+    SPOTTER_RETURN_IF_ERROR(builder.EmitCopy(input, pairs));
+    pairs.shape[1] *= 2;
+    pairs.shape[3] /= 2;
+    pairs.strides = ChannelsLast(pairs.shape);
+    return pairs;
+  }
+
+  PackedFilter filter;
+};
+
+absl::Status EmitConv(PlanBuilder& builder, const ConvRule& rule, const PackedFilter& plain,
+                      const std::optional<PixelPairs>& pairs = {}) {
   const Node& node = builder.node();
   PackedFilter::Use use = {.activation = node.activation,
                            .residual_order = node.residual_order,
@@ -66,10 +124,18 @@ absl::Status EmitConv(PlanBuilder& builder, const ConvRule& rule, const PackedFi
     use.input_scale = builder.Input(Node::kScaleInput);
     use.input_zero = builder.Input(Node::kZeroInput);
   }
-  SPOTTER_ASSIGN_OR_RETURN(const View input, filter.on_integers() || !builder.Input(0).is_coded()
+  SPOTTER_ASSIGN_OR_RETURN(const View input, plain.on_integers() || !builder.Input(0).is_coded()
                                                  ? builder.Input(0)
                                                  : builder.DecodedInput(0));
-  SPOTTER_ASSIGN_OR_RETURN(const Shape shape, rule.Place(builder, filter, input, use));
+  SPOTTER_ASSIGN_OR_RETURN(const Shape shape, rule.Place(plain, input.shape, use.window));
+  const std::optional<Window> paired =
+      pairs && input.size() != 0 && input.shape[1] == plain.shape()[1]
+          ? pairs->WindowFor(use.window, input.shape.back(), shape.back())
+          : std::nullopt;
+  const PackedFilter& filter = paired ? pairs->filter : plain;
+  use.window = paired.value_or(use.window);
+  SPOTTER_ASSIGN_OR_RETURN(use.input,
+                           paired ? PixelPairs::Of(builder, input) : AsPicture(builder, input));
 
   if (use.residual_order != Residual::kNone) {
     const View& residual = builder.Input(Node::kResidualInput);
@@ -88,121 +154,6 @@ absl::Status EmitConv(PlanBuilder& builder, const ConvRule& rule, const PackedFi
                   builder.NewStoredOutput(DataType::kF32, shape, ChannelsLast));
 }
 
-// A transposed convolution scatters each input pixel over a window. So it is a 1x1 convolution that
-// gives all taps as channels, and then one strided sum per tap.
-struct TransposedRule {
-  // [C, K / groups, taps...] becomes [groups * taps * K / groups, C / groups, 1, 1].
-  absl::StatusOr<PackedFilter> Pack(const HostTensor& weights, cpu::Isa isa) {
-    const Shape& shape = weights.shape();
-    SPOTTER_RETURN_IF_ERROR(CheckTensor("weights", weights.desc(), {DataType::kF32}));
-    if (shape.size() < 3 || groups < 1 || shape[0] % groups != 0)
-      return Invalid("the weights are ", ToString(shape), " in ", groups, " groups");
-    kernel.assign(shape.begin() + 2, shape.end());
-    const int64_t taps = ElementCount(kernel);
-    const int64_t depth = shape[0] / groups;
-    filters = shape[1];
-    HostTensor matrix(DataType::kF32, {groups * taps * filters, depth, 1, 1});
-    const auto* from = weights.data<float>();
-    for (int64_t c = 0; c < shape[0]; ++c) {
-      for (int64_t k = 0; k < filters; ++k) {
-        for (int64_t tap = 0; tap < taps; ++tap)
-          matrix.data<float>()[((c / depth * taps + tap) * filters + k) * depth + c % depth] =
-              *from++;
-      }
-    }
-    return PackedFilter::Pack({.shape = matrix.shape(), .values = &matrix, .groups = groups}, isa);
-  }
-
-  // Sets the padding where it follows from the output's size.
-  absl::StatusOr<Shape> OutputShape(const Shape& input, std::vector<AxisWindow>& axes) const {
-    const size_t rank = axes.size();
-    const bool fits = input.size() == rank + 2 && (extra.empty() || extra.size() == rank) &&
-                      (wanted.empty() || wanted.size() == rank || wanted.size() == rank + 2);
-    if (!fits || ElementCount(input) == 0 || !CheckShape(extra).ok() || !CheckShape(wanted).ok())
-      return Invalid("the input ", ToString(input), " does not fit the weights or the attributes");
-    Shape shape = {input[0], groups * filters};
-    for (size_t i = 0; i < rank; ++i) {
-      AxisWindow& axis = axes[i];
-      const int64_t full =
-          axis.stride * (input[i + 2] - 1) + axis.span() + (extra.empty() ? 0 : extra[i]);
-      if (wanted.empty() && !windows.pads_same()) {
-        shape.push_back(full - axis.before - axis.after);
-        continue;
-      }
-      shape.push_back(wanted.empty() ? input[i + 2] * axis.stride
-                                     : wanted[wanted.size() - rank + i]);
-      const int64_t total = std::max<int64_t>(full - shape.back(), 0);
-      axis.before =
-          windows.auto_pad == WindowRule::AutoPad::kSameUpper ? total / 2 : total - total / 2;
-    }
-    return shape;
-  }
-
-  absl::Status Emit(PlanBuilder& builder, const PackedFilter& filter) const {
-    const View& input = builder.Input(0);
-    SPOTTER_ASSIGN_OR_RETURN(std::vector<AxisWindow> axes, windows.ForKernel(kernel));
-    SPOTTER_ASSIGN_OR_RETURN(const Shape shape, OutputShape(input.shape, axes));
-    SPOTTER_ASSIGN_OR_RETURN(const View output,
-                             builder.NewOutput(DataType::kF32, shape, ChannelsLast));
-    if (output.size() == 0) return absl::OkStatus();
-
-    const int64_t batch = shape[0];
-    const int64_t pixels = input.size() / batch / input.shape[1];
-    SPOTTER_ASSIGN_OR_RETURN(const View flat,
-                             builder.Reshaped(input, {batch, input.shape[1], 1, pixels}));
-    PackedFilter::Use use;
-    SPOTTER_ASSIGN_OR_RETURN(use.input, builder.Nhwc(flat));
-    SPOTTER_ASSIGN_OR_RETURN(
-        use.output,
-        builder.NewTemporary(DataType::kF32, {batch, filter.shape()[0], 1, pixels}, ChannelsLast));
-    SPOTTER_RETURN_IF_ERROR(filter.Emit(builder, use));
-
-    // Both become [N, groups, tap, filters, spatial axes...].
-    const auto grouped = [&](const View& view, int64_t taps, const Shape& spatial) {
-      Shape split = {batch, groups, taps, filters};
-      split.insert(split.end(), spatial.begin() + 2, spatial.end());
-      return *view.Reshaped(split);
-    };
-    const View parts = grouped(use.output, ElementCount(kernel), input.shape);
-    const View sums = grouped(output, 1, shape);
-    View bias = ScalarView(DataType::kF32, 0);
-    if (builder.HasInput(2)) {
-      Shape by_channel(sums.rank() - 1, 1);
-      by_channel[0] = groups;
-      by_channel[2] = filters;
-      SPOTTER_ASSIGN_OR_RETURN(bias, builder.Reshaped(builder.Input(2), by_channel));
-    }
-    SPOTTER_RETURN_IF_ERROR(builder.EmitCopy(bias, sums));
-
-    Shape tap(kernel.size());
-    int64_t number = 0;
-    do {
-      View from = parts.Sliced(2, number++, 1);
-      View to = sums;
-      for (int64_t i = 0; i < std::ssize(axes); ++i) {
-        const int64_t stride = axes[i].stride;
-        const int64_t shift = tap[i] * axes[i].dilation - axes[i].before;
-        const auto inputs_before = [&](int64_t edge) {
-          return std::min(CeilDiv(std::max<int64_t>(edge - shift, 0), stride), input.shape[i + 2]);
-        };
-        const int64_t first = inputs_before(0);
-        const int64_t count = inputs_before(shape[i + 2]) - first;
-        from = from.Sliced(i + 4, first, count);
-        to = to.Sliced(i + 4, first * stride + shift, count, stride);
-      }
-      SPOTTER_RETURN_IF_ERROR(builder.EmitElementwise(ElementwiseOp::kAdd, to, from, to));
-    } while (Advance(tap, kernel));
-    return absl::OkStatus();
-  }
-
-  WindowRule windows;
-  int64_t groups;
-  Shape extra;   // output_padding
-  Shape wanted;  // output_shape
-  Shape kernel;
-  int64_t filters = 0;  // Per group.
-};
-
 }  // namespace
 
 // Weights are packed at load. Only those that the graph computes are packed with the plan.
@@ -216,7 +167,9 @@ absl::StatusOr<Operator> Conv(NodeReader& reader, cpu::Isa isa) {
                              rule.Pack(*weights, bias, node.filter_quantization, isa));
     reader.Take(1);
     reader.Take(2);
-    return [=](PlanBuilder& builder) { return EmitConv(builder, rule, filter); };
+    return [=, pairs = PixelPairs::For(rule, *weights, bias, isa)](PlanBuilder& builder) {
+      return EmitConv(builder, rule, filter, pairs);
+    };
   }
   return [rule](PlanBuilder& builder) -> absl::Status {
     SPOTTER_ASSIGN_OR_RETURN(const auto values, builder.Evaluate(builder.Input(1)));
@@ -245,25 +198,9 @@ absl::StatusOr<Operator> ConvInteger(NodeReader& reader, cpu::Isa /*isa*/) {
     PackedFilter::Use use;
     SPOTTER_ASSIGN_OR_RETURN(use.input_zero, UnsignedZero(builder, 2, builder.Input(0).type));
     SPOTTER_ASSIGN_OR_RETURN(const View input, AsUnsigned(builder, builder.Input(0)));
-    SPOTTER_ASSIGN_OR_RETURN(const Shape shape, rule.Place(builder, filter, input, use));
+    SPOTTER_ASSIGN_OR_RETURN(const Shape shape, rule.Place(filter, input.shape, use.window));
+    SPOTTER_ASSIGN_OR_RETURN(use.input, AsPicture(builder, input));
     return EmitInto(builder, filter, use, builder.NewOutput(DataType::kS32, shape, ChannelsLast));
-  };
-}
-
-absl::StatusOr<Operator> ConvTranspose(NodeReader& reader, cpu::Isa isa) {
-  TransposedRule rule = {WindowRule::Read(reader), reader.Int("group", 1),
-                         reader.Find<Shape>("output_padding").value_or(Shape()),
-                         reader.Find<Shape>("output_shape").value_or(Shape())};
-  if (const HostTensor* weights = reader.Constant(1)) {
-    SPOTTER_ASSIGN_OR_RETURN(const PackedFilter filter, rule.Pack(*weights, isa));
-    reader.Take(1);
-    return [=](PlanBuilder& builder) { return rule.Emit(builder, filter); };
-  }
-  return [rule](PlanBuilder& builder) -> absl::Status {
-    SPOTTER_ASSIGN_OR_RETURN(const auto weights, builder.Evaluate(builder.Input(1)));
-    TransposedRule now = rule;
-    SPOTTER_ASSIGN_OR_RETURN(const PackedFilter filter, now.Pack(*weights, builder.isa()));
-    return now.Emit(builder, filter);
   };
 }
 

@@ -11,7 +11,9 @@ namespace spotter::operators {
 using Factory = absl::StatusOr<Operator>(NodeReader& reader, cpu::Isa isa);
 
 // conv.cc
-Factory Conv, ConvInteger, ConvTranspose;
+Factory Conv, ConvInteger;
+// conv_transpose.cc
+Factory ConvTranspose;
 // einsum.cc
 Factory Einsum;
 // elementwise.cc

@@ -48,7 +48,6 @@ class WinogradFilter : public Filter {
         packing_(FloatPacking(desc, isa)),
         // Large cells magnify rounding errors too much for BF16.
         m_(packing_ == simd::Packing::kFloat && channels_ * filters_ <= kMaxPairsForLargeCells ? 4
-           : getenv("W4") && channels_ * filters_ <= atoi(getenv("W4"))                        ? 4
                                                                                                : 2),
         positions_((m_ + 2) * (m_ + 2)),
         depth_(simd::WordsFor(channels_, packing_)),

@@ -1,4 +1,4 @@
-"""Turns a folder of ONNX's node tests into seeds for the fuzzer, with their weights as constants."""
+"""Turns a folder of ONNX's node tests into seeds for the fuzzer, with constant weights."""
 
 import sys
 from pathlib import Path

@@ -10,6 +10,7 @@ from onnx.backend.test.case import node
 
 def main(folder: Path) -> None:
     for case in node.collect_testcases(None):
+        assert case.model is not None and case.data_sets is not None
         data = folder / case.name / "test_data_set_0"
         data.mkdir(parents=True)
         onnx.save(case.model, data.parent / "model.onnx")
