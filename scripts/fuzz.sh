@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fuzzes the model loader and the operators with libFuzzer, under ASan and UBSan. A finding is left
-# in build-fuzz/: fix it, and add its graph to tests/engine/fuzz_findings_test.cc.
+# in build-fuzz/: fix it, and keep its graph as a test in tests/engine/.
 # Usage: scripts/fuzz.sh SECONDS [LIBFUZZER_OPTION...]
 set -euo pipefail
 seconds=${1:?Usage: $0 SECONDS [LIBFUZZER_OPTION...]}

@@ -61,8 +61,9 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
           ->type_name("NAME"),
       app.add_option("--max-isa", flags.max_isa, "The newest instruction set to use, such as avx2")
           ->type_name("NAME"),
-      app.add_flag("--exact", flags.exact,
-                   "Decode at full size and run the whole canvas, to compare with other runtimes"),
+      app.add_flag(
+          "--exact", flags.exact,
+          "Use f32, full-size decoding and the whole canvas, to compare with other runtimes"),
   };
   for (CLI::Option* setting : settings) {
     const std::string name = absl::StrReplaceAll(setting->get_single_name(), {{"-", "_"}});

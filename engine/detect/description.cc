@@ -111,6 +111,8 @@ absl::StatusOr<std::array<float, 3>> ReadMean(const Yaml& yaml) {
 
 absl::StatusOr<std::array<float, 3>> ReadInverse(const Yaml& yaml) {
   SPOTTER_ASSIGN_OR_RETURN(auto numbers, Numbers<3>(yaml, kSmallest, kLargest));
+  if (std::ranges::all_of(numbers, [](float level) { return level < 1; }))
+    return yaml.Error("pixels run from 0 to 255 here, so multiply mean and std by 255");
   for (float& number : numbers) number = 1 / number;
   return numbers;
 }

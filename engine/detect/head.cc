@@ -25,6 +25,21 @@ absl::Status CheckRows(const Branch& branch, const HeadInput& input) {
   return absl::OkStatus();
 }
 
+// A graph that selects its boxes may have had none to show at load.
+absl::Status CheckSelection(const Scores& scores, std::span<const Output> outputs) {
+  if (!scores.class_id ||
+      (AllOf(scores.class_id->In(outputs), [](float id) { return id == std::floor(id); }) &&
+       AllOf(scores.classes.In(outputs), [](float score) { return score <= 1; }))) {
+    return absl::OkStatus();
+  }
+  return absl::InternalError("the model's rows are not a box, a score and a class, in that order");
+}
+
+bool IsSpeckInCorner(const Detection& found) {
+  const Box& box = found.box;
+  return std::max({box.x_min, box.y_min, box.x_max, box.y_max}) <= 2 && box.x_max > 0;
+}
+
 // Offsets of `unit` pixels each from (x, y).
 void AddLandmarks(const Row& offsets, float x, float y, float unit, Detection& found) {
   for (int64_t i = 0; i < offsets.size; i += 2)
@@ -52,6 +67,7 @@ absl::Status Head::Decode(const HeadInput& input, float min_score,
   std::vector<Prediction> predictions;
   for (const Branch& branch : branches) {
     SPOTTER_RETURN_IF_ERROR(CheckRows(branch, input));
+    SPOTTER_RETURN_IF_ERROR(CheckSelection(branch.scores, input.outputs));
     rows.clear();
     predictions.clear();
     FindScoredRows(branch.scores, input.outputs, min_score, rows);
@@ -71,6 +87,11 @@ absl::Status Head::Decode(const HeadInput& input, float min_score,
     }
     SPOTTER_RETURN_IF_ERROR(
         branch.locate(input, predictions, std::span(candidates).last(predictions.size())));
+    if (branch.scores.class_id && !predictions.empty() &&
+        std::ranges::all_of(std::span(candidates).last(predictions.size()), IsSpeckInCorner)) {
+      return absl::InternalError(
+          "the model's boxes are fractions of its input; give `boxes` with --config");
+    }
   }
   return absl::OkStatus();
 }

@@ -13,6 +13,8 @@
 
 namespace spotter {
 
+inline constexpr int64_t kMaxClasses = 65536;
+
 // One frame's outputs.
 struct HeadInput {
   std::span<const Output> outputs;

@@ -52,16 +52,18 @@ absl::StatusOr<Labels> ById(const std::vector<IdAndLabel>& entries) {
   return labels;
 }
 
-// Of a line such as "0 person" or "0: person".
+// Of a line such as "0 person", "0: person", "0. person" or "0 - person".
 std::optional<IdAndLabel> SplitOffId(const IdAndLabel& line) {
   constexpr char kSeparators[] = " \t:,;";
   const absl::string_view text = line.label;
   const size_t end = text.find_first_of(kSeparators);
   const size_t start = text.find_first_not_of(kSeparators, end);
   int64_t id = 0;
-  if (start == text.npos || !absl::SimpleAtoi(text.substr(0, end), &id) || id < 0 || id > kMaxId)
+  const absl::string_view number =
+      absl::StripSuffix(absl::StripSuffix(text.substr(0, end), "."), ")");
+  if (start == text.npos || !absl::SimpleAtoi(number, &id) || id < 0 || id > kMaxId)
     return std::nullopt;
-  return IdAndLabel{id, std::string(text.substr(start)), line.place};
+  return IdAndLabel{id, std::string(absl::StripPrefix(text.substr(start), "- ")), line.place};
 }
 
 absl::StatusOr<Labels> ReadLines(absl::string_view text, const std::string& source) {

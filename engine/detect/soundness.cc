@@ -13,10 +13,13 @@ constexpr float kCoarsestScoreStep = 0.1f;
 
 // For each value, the gap between the numbers that quantization lets it take, or 0.
 std::vector<float> QuantizationSteps(const Graph& graph) {
-  constexpr absl::string_view kKeepingValues[] = {
-      "Cast",           "Concat",   "DequantizeLinear", "Flatten",    "Gather",
-      "GatherElements", "Identity", "QuantizeLinear",   "Requantize", "Reshape",
-      "Slice",          "Split",    "Squeeze",          "Transpose",  "Unsqueeze"};
+  constexpr absl::string_view kKeepingValues[] = {"Cast",     "Concat",         "DequantizeLinear",
+                                                  "Flatten",  "Gather",         "GatherElements",
+                                                  "Identity", "QuantizeLinear", "Requantize",
+                                                  "Reshape",  "Expand",         "GatherND",
+                                                  "Pad",      "ReduceMax",      "Tile",
+                                                  "TopK",     "Slice",          "Split",
+                                                  "Squeeze",  "Transpose",      "Unsqueeze"};
   std::vector<float> steps(graph.values.size());
   for (const Node& node : graph.nodes) {
     float step = 0;
@@ -46,13 +49,16 @@ absl::Status Broken(absl::string_view cause) {
 
 bool IsNumber(float value) { return !std::isnan(value); }
 
+absl::Status CheckScoreStep(float step) {
+  if (step <= kCoarsestScoreStep) return absl::OkStatus();
+  return Broken(absl::StrFormat(
+      "its scores are quantized in steps of %.3g, as when they share a scale with the boxes; "
+      "quantize it again with its last layers left in float, as spotter-model quantize does",
+      step));
+}
+
 absl::Status CheckProbabilities(const Signature& model, const Field& scores, float step) {
-  if (step > kCoarsestScoreStep) {
-    return Broken(absl::StrFormat(
-        "its scores are quantized in steps of %.3g, as when they share a scale with the boxes; "
-        "quantize it again with its last layers left in float, as spotter-model quantize does",
-        step));
-  }
+  SPOTTER_RETURN_IF_ERROR(CheckScoreStep(step));
   if (AllOf(model.TableOf(scores), IsFraction)) return absl::OkStatus();
   return Invalid(
       "it gives scores outside 0 to 1: it lacks the final sigmoid, or has more than scores there");
@@ -61,7 +67,13 @@ absl::Status CheckProbabilities(const Signature& model, const Field& scores, flo
 }  // namespace
 
 absl::Status CheckSound(const Signature& model, const Head& head) {
+  if (head.classes > kMaxClasses)
+    return Invalid("it has ", head.classes, " classes, past the limit of ", kMaxClasses);
   const std::vector<float> steps = QuantizationSteps(model.graph);
+  for (const Node& node : model.graph.nodes) {
+    if (node.op == "NonMaxSuppression")
+      SPOTTER_RETURN_IF_ERROR(CheckScoreStep(steps[node.inputs[1]]));
+  }
   // A sigmoid is never quite 0, unless it is rounded. A selection may be empty.
   bool can_score = std::ranges::any_of(steps, [](float step) { return step > 0; });
   for (const Branch& branch : head.branches) {

@@ -59,7 +59,7 @@ struct Node {
   Residual residual_order = Residual::kNone;
 
   bool may_round_operands = false;  // A Conv's, to BF16.
-  // Of a Conv whose weights are U8 codes: one entry per filter.
+  // Of a Conv whose weights are codes: one entry per filter. Signed zeros count as 128 more.
   std::vector<Quantization> filter_quantization;
   // Of a Conv whose result is rounded to codes, each of which then becomes table[code].
   Quantization table_quantization;

@@ -12,6 +12,22 @@
 #include "engine/runtime/optimize.h"
 
 namespace spotter {
+namespace {
+
+// Nodes that share a tensor each pack a copy of their own, so the file's size is no bound.
+absl::Status CheckWeights(const Graph& graph, const PlanLimits& limits) {
+  int64_t bytes = 0;
+  for (const Node& node : graph.nodes) {
+    const HostTensor* weights = graph.Constant(node.input(1));
+    if (weights != nullptr && (node.op.starts_with("Conv") || node.op.starts_with("MatMul")))
+      bytes += weights->byte_size();
+  }
+  if (bytes <= limits.bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("the layers' weights would take ", bytes >> 20,
+                                                   " MiB, past the limit of ", limits.bytes >> 20));
+}
+
+}  // namespace
 
 std::map<std::string, int> UnsupportedOperators(absl::string_view bytes) {
   std::map<std::string, int> counts;
@@ -43,6 +59,7 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Compile(Graph graph, cpu::Isa 
                                                           const PlanLimits& limits) {
   SPOTTER_RETURN_IF_ERROR(cpu::CheckSupported(isa));
   SPOTTER_RETURN_IF_ERROR(Optimize(graph, isa, limits));
+  SPOTTER_RETURN_IF_ERROR(CheckWeights(graph, limits));
   if (precision == Precision::kFast && cpu::HasBfloatDot(isa)) NarrowPictures(graph);
   std::unique_ptr<Network> network(new Network(std::move(graph), isa, limits));
   for (Node& node : network->graph_.nodes) {

@@ -9,6 +9,7 @@ namespace {
 
 // Placing the blocks takes time with the square of their number.
 constexpr int64_t kMaxSteps = 32768;
+constexpr int kMaxNesting = 100;
 
 absl::Status CheckLimit(absl::string_view what, int64_t amount, int64_t limit,
                         absl::string_view unit) {
@@ -70,6 +71,9 @@ absl::Status PlanBuilder::Run(const Operator& op) {
   const View& made = views_[value];
   if (!graph_.values[value].narrow_type() || IsStoredAs(made, graph_.values[value]))
     return absl::OkStatus();
+  if (made.type == DataType::kF16) {
+    SPOTTER_ASSIGN_OR_RETURN(views_[value], Decoded(made));
+  }
   if (made.value_type() != DataType::kF32)
     return Unsupported("its result is ", ToString(made.type), ", but must be F32");
   const View real = std::exchange(views_[value], {});
@@ -212,6 +216,10 @@ void PlanBuilder::OfferSlot(size_t input, const View& whole, int64_t first_chann
   const View& part = Input(input);
   if (IsStoredAs(part, graph_.values[value]) && IsStoredAs(whole, graph_.values[value]) &&
       whole.AsNhwc() && part.AsNhwc() && !part.is_constant()) {
+    // Each level of concatenations within each other is a level of recursion in AllocateValue.
+    if (nesting_[value] >= kMaxNesting) return;
+    int& depth = nesting_[node_->outputs[0]];
+    depth = std::max(depth, nesting_[value] + 1);
     slots_.try_emplace(value, Slot{node_->outputs[0], whole.shape, first_channel});
   }
 }

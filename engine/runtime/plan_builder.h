@@ -116,6 +116,7 @@ class PlanBuilder {
   PlanLimits limits_;
   cpu::Context& context_;
   Slots slots_;
+  std::map<ValueId, int> nesting_;  // Of slots within a value.
   std::vector<View> views_;
   std::map<ValueId, View> decoded_;
   std::vector<Step> steps_;

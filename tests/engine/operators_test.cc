@@ -145,6 +145,35 @@ TEST(Operators, NameTheNodeThatMeetsABadIndex) {
                       "node \"y\" (Gather): index 2 is outside an axis of 2"));
 }
 
+TEST(Resize, LeavesAloneTheAxesThatKeepTheirSize) {
+  const auto network = Must(Compile(R"((float[2,1] x) => (float y) {
+    sizes = Constant<value_ints = [2, 2]>()
+    y = Resize<mode = "linear", coordinate_transformation_mode = "tf_half_pixel_for_nn">(x, , , sizes)
+  })"));
+  HostTensor x(DataType::kF32, {2, 1});
+  x.data<float>()[1] = 4;
+  EXPECT_EQ(RunOn(*network, {x})[0].Floats(), (std::vector<float>{0, 0, 4, 4}));
+}
+
+TEST(Plan, TakesConcatenationsNestedToAnyDepth) {
+  constexpr int kDepth = 30000;
+  std::string graph = "(float[1,2,2,2] x, float[2,2,1,1] w) => (float y) { v0 = Conv(x, w) ";
+  for (int i = 0; i < kDepth; ++i)
+    absl::SubstituteAndAppend(&graph, "v$0 = Concat<axis = 1>(v$1) ", i + 1, i);
+  absl::SubstituteAndAppend(&graph, "y = Sub(v$0, v0) }", kDepth);
+  Random random(1);
+  EXPECT_EQ(RunOn(*Must(Compile(graph)), {RandomTensor({1, 2, 2, 2}, random)})[0].Floats(),
+            std::vector<float>(8));
+}
+
+TEST(Network, CountsSharedWeightsOnceForEachLayer) {
+  std::string graph = R"((float[1,1024,1,1] v0) => (float v600) {
+    shape = Constant<value_ints = [1024, 1024, 1, 1]>()  shared = ConstantOfShape(shape) )";
+  for (int i = 0; i < 600; ++i)
+    absl::SubstituteAndAppend(&graph, "v$0 = Conv(v$1, shared) ", i + 1, i);
+  EXPECT_TRUE(Refused(Compile(graph + "}"), "weights would take 2400 MiB"));
+}
+
 TEST(Operators, RefuseAbsurdSizesBeforeSpendingAnything) {
   const auto plan = [](const char* shape, const char* nodes) -> absl::Status {
     SPOTTER_ASSIGN_OR_RETURN(const auto network, Compile(absl::Substitute(R"(

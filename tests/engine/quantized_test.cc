@@ -73,6 +73,19 @@ TEST(QuantizedGraph, MovesCodesWithoutDecodingThem) {
             "Requantize Conv Split Concat Resize Neg");
 }
 
+TEST(QuantizedGraph, DoesNotOverflowWithAHugeBias) {
+  EXPECT_EQ(Fused(R"(
+    most = Constant<value = int32 {2147483647}>()  eight = Constant<value_ints = [8]>()
+    all = Expand(most, eight)  huge = DequantizeLinear<axis = 0>(all, sums)
+    y = Conv(in, weights, huge))"),
+            "Requantize Conv");
+}
+
+TEST(QuantizedGraph, RoundsWhatACastMadeHalfPrecision) {
+  EXPECT_EQ(Fused("h = Cast<to = 10>(x)" + Rounded("h", "r") + "y = Conv(r, weights)"),
+            "Cast Conv");
+}
+
 TEST(QuantizedGraph, LeavesDepthwiseConvolutionsInFloat) {
   EXPECT_EQ(Fused("c = Conv<group = 8>(in, deep, bias)" + Rounded("c", "r") + "y = Neg(r)", "f32"),
             "Requantize Conv Neg");

@@ -71,7 +71,8 @@ TEST_F(ModelTool, TimesADetectorAtItsFullSize) {
   EXPECT_GE(report.at("median_ms"), report.at("min_ms"));
   EXPECT_EQ(report.at("input_shape"), (Shape{1, 3, 416, 416}));
   EXPECT_EQ(report.at("threads"), 2);
-  EXPECT_EQ(report.at("precision"), "f32");
+  EXPECT_EQ(report.at("precision"), cpu::HasBfloatDot(cpu::BestIsa()) ? "bf16" : "f32");
+  EXPECT_EQ(Report({"bench", kBuiltin, "--seconds", "0", "--exact"}).at("precision"), "f32");
 }
 
 TEST_F(ModelTool, ProfilesEachLayer) {
@@ -86,7 +87,7 @@ TEST_F(ModelTool, ProfilesEachLayer) {
   EXPECT_EQ(conv->at("name"), "wide");
   EXPECT_EQ(conv->at("macs"), 640 * 640 * 3 * 8);
   EXPECT_EQ(layers.back().at("share_of_ceiling"), nullptr);
-  const json& ceiling = report.at("ceiling_gmacs").at("f32");
+  const json& ceiling = report.at("ceiling_gmacs").at(conv->at("precision").get<std::string>());
   if (ceiling.is_null()) return;
   const double rate = conv->at("macs").get<double>() / conv->at("median_ms").get<double>() / 1e6;
   EXPECT_NEAR(conv->at("share_of_ceiling"), rate / ceiling.get<double>(), 1e-9);

@@ -5,8 +5,6 @@
 namespace spotter {
 namespace {
 
-constexpr int64_t kMaxClasses = 65536;
-
 // A graph that ranks all classes of all boxes as one list gets each class back as a remainder.
 std::optional<int64_t> DivisorOfRanks(const Graph& graph) {
   std::vector<bool> is_rank(graph.values.size());

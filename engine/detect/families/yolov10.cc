@@ -32,8 +32,11 @@ absl::StatusOr<Head> Match(const Signature& model) {
         "--config, or name rtdetr");
   }
   SPOTTER_ASSIGN_OR_RETURN(const int64_t classes, CountSelectedClasses(model));
+  const bool saw_none = AllOf(model.TableOf(rows), [](float value) { return value == 0; });
   return task.Finish(classes, rows, {.scores = SelectedScores(rows), .boxes = boxes},
-                     model.settings().boxes.value_or(BoxCoding::kCornerPixels), "selected boxes");
+                     model.settings().boxes.value_or(BoxCoding::kCornerPixels),
+                     saw_none ? "selected boxes (none on a blank picture, so their form is assumed)"
+                              : "selected boxes");
 }
 
 }  // namespace

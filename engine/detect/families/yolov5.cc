@@ -80,24 +80,19 @@ absl::StatusOr<Head> Match(const Signature& model) {
     return Unlike(kExpected);
   const Field rows = Field::Whole(task.output, shape[2]);
   const Field boxes = rows.Columns(0, 4);
-  const auto coding_on = [&](Grid grid) {
-    grid.by_anchor = true;
-    return CodingThatFollows(grid, model.TableOf(boxes), model.canvas);
-  };
-  std::optional<BoxCoding> coding;
-  if (const std::optional<Grid> grid = model.FindGrid(shape[1], 3)) {
-    coding = coding_on(*grid);
-  } else if (!model.is_named() || model.FindGrid(shape[2])) {
-    return Unlike(kExpected);
-  } else if (const std::optional<Grid> cells = model.FindGrid(shape[1])) {
-    coding = coding_on(*cells);
-    if (!coding && !model.settings().boxes) return Invalid("its boxes are not decoded");
+  std::optional<Grid> grid = model.FindGrid(shape[1], 3);
+  if (!grid && (!model.is_named() || model.FindGrid(shape[2]))) return Unlike(kExpected);
+  if (!grid) grid = model.FindGrid(shape[1]);
+  std::optional<BoxCoding> coding = model.settings().boxes;
+  if (grid && !coding) {
+    grid->by_anchor = true;
+    coding = CodingThatFollows(*grid, model.TableOf(boxes), model.canvas);
+    if (!coding) return Invalid("its boxes are not decoded; export it with its last layers");
   }
   SPOTTER_RETURN_IF_ERROR(CheckUprightBoxes(model, task.output));
-  return task.Finish(classes, rows,
-                     {.scores = {rows.Columns(5, classes), rows.Columns(4, 1)}, .boxes = boxes},
-                     model.settings().boxes.value_or(coding.value_or(BoxCoding::kCentrePixels)),
-                     "objectness, classes and a box for each anchor");
+  return task.Finish(
+      classes, rows, {.scores = {rows.Columns(5, classes), rows.Columns(4, 1)}, .boxes = boxes},
+      coding.value_or(BoxCoding::kCentrePixels), "objectness, classes and a box for each anchor");
 }
 
 }  // namespace

@@ -70,7 +70,8 @@ absl::StatusOr<Head> Match(const Signature& model) {
   // YOLOX's outputs have these shapes too.
   if (model.TailHas(task.output, {"Exp"}) && !model.TailHas(task.output, {"Sub"}))
     return Invalid("its sizes come from logarithms, as those of yolox do");
-  if (!coding && !cells_last) return Invalid("its boxes are not decoded");
+  if (!coding && model.FindGrid(model.TableOf(boxes).rows))
+    return Invalid("its boxes are not decoded; export it with its last layers");
   return task.Finish(classes, rows, {.scores = {rows.Columns(4, classes)}, .boxes = boxes},
                      coding.value_or(BoxCoding::kCentrePixels), kReading);
 }

@@ -68,7 +68,8 @@ bool OnlyRearranges(const Node& node) {
 }
 
 // Gives a Conv these codes for weights, if the integer kernel takes them and gains by it.
-bool Adopt(Graph& graph, Node& conv, const HostTensor& weights, std::vector<Quantization> codes) {
+bool Adopt(const Graph& graph, Node& conv, ValueId value, std::vector<Quantization> codes) {
+  const HostTensor& weights = *graph.Constant(value);
   const Shape& shape = weights.shape();
   if (!IsByte(weights.type()) || shape.size() < 3 || weights.size() == 0) return false;
   if (codes.size() == 1) codes.resize(shape[0], codes[0]);
@@ -80,11 +81,7 @@ bool Adopt(Graph& graph, Node& conv, const HostTensor& weights, std::vector<Quan
   // The float kernel is the faster one there. Only a run's own scale needs the other.
   if (depthwise && conv.input(Node::kScaleInput) == kNoValue) return false;
 
-  HostTensor values(DataType::kU8, shape);
-  const uint8_t flip = weights.type() == DataType::kS8 ? 0x80 : 0;
-  std::transform(weights.data<uint8_t>(), weights.data<uint8_t>() + weights.size(),
-                 values.data<uint8_t>(), [&](uint8_t code) { return code ^ flip; });
-  conv.inputs[1] = graph.AddConstant(conv.name + "/weights", std::move(values));
+  conv.inputs[1] = value;
   conv.filter_quantization = std::move(codes);
   return true;
 }
@@ -115,7 +112,10 @@ void AdoptBias(const Graph& graph, const Links& links, Node& conv, float input_s
     const auto [scale, zero] = codes[k % codes.size()];
     if (zero != 0 || std::abs(input_scale * filters[k].scale - scale) > 1e-6f * scale) return;
   }
-  conv.inputs[2] = bias->input(0);
+  // A nearly dead filter can have a bias that leaves the sum no room.
+  const auto is_large = [](int64_t code) { return std::abs(code) > 1 << 24; };
+  if (std::ranges::none_of(graph.Constant(bias->input(0))->Integers(), is_large))
+    conv.inputs[2] = bias->input(0);
 }
 
 }  // namespace
@@ -164,8 +164,7 @@ void AdoptQuantizedWeights(Graph& graph) {
     const std::optional<Quantization> input = graph.values[conv.input(0)].quantization;
     const Node* weights = links.Producer(conv.input(1), "DequantizeLinear");
     std::vector<Quantization> codes = FilterCodes(graph, weights);
-    if (input && !codes.empty() &&
-        Adopt(graph, conv, *graph.Constant(weights->input(0)), std::move(codes)))
+    if (input && !codes.empty() && Adopt(graph, conv, weights->input(0), std::move(codes)))
       AdoptBias(graph, links, conv, input->scale);
   }
   RemoveDeadNodes(graph);
@@ -196,7 +195,7 @@ void FuseDynamicQuantization(Graph& graph) {
         {input->outputs[0], kNoValue, kNoValue, kNoValue, input->outputs[1], input->outputs[2]},
         {},
         sums->attributes};
-    if (Adopt(graph, conv, weights,
+    if (Adopt(graph, conv, sums->input(1),
               ReadCodes(graph, scales->inputs[1], sums->input(3), weights.type())))
       Replace(node, std::move(conv));
   }

@@ -38,6 +38,13 @@ absl::StatusOr<std::vector<Quantization>> FilterZeros(PlanBuilder& builder, size
 
 absl::StatusOr<PackedFilter> PackedFilter::Pack(const Weights& weights, cpu::Isa isa) {
   const bool codes = !weights.quantization.empty();
+  if (codes && weights.values->type() == DataType::kS8) {
+    HostTensor shifted = weights.values->As(DataType::kU8);
+    for (uint8_t& code : std::span(shifted.data<uint8_t>(), shifted.size())) code += 128;
+    Weights as_unsigned = weights;
+    as_unsigned.values = &shifted;
+    return Pack(as_unsigned, isa);
+  }
   SPOTTER_RETURN_IF_ERROR(
       CheckTensor("weights", weights.values->desc(), {codes ? DataType::kU8 : DataType::kF32}));
   PackedFilter packed;

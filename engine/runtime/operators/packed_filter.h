@@ -23,9 +23,9 @@ class PackedFilter {
  public:
   struct Weights {
     Shape shape;                         // [K, C / groups, kh, kw]
-    const HostTensor* values = nullptr;  // F32 or U8, of as many elements.
+    const HostTensor* values = nullptr;  // F32 or bytes, of as many elements.
     const HostTensor* bias = nullptr;
-    std::vector<Quantization> quantization;  // Per filter, for U8.
+    std::vector<Quantization> quantization;  // Per filter, for bytes as U8.
     int64_t groups = 1;
     Window window;  // Its padding may change later.
     bool may_round_operands = false;

@@ -254,7 +254,7 @@ struct ResizeRule {
     for (const Axis& axis : axes) {
       shape.push_back(axis.output);
       Taps& along = taps.emplace_back();
-      if (axis.output == axis.input && axis.scale == 1 && coordinates < Coordinates::kTfNearest)
+      if (axis.output == axis.input && axis.scale == 1 && coordinates != Coordinates::kCrop)
         continue;
       if (std::max(axis.input, axis.output) > kMaxSide)
         return Unsupported("an axis of ", axis.input, " is past the limit of ", kMaxSide);

@@ -66,6 +66,7 @@ TEST(Description, NamesTheLineOfAMistake) {
            {"labels:\n  - a\n  - \"b\\n\"", R"(:3: labels: "b\n" is not UTF-8 text)"},
            {"labels: {0: a, b: c}", ":1: b: expected a class id"},
            {"labels: absent.txt", "absent.txt: cannot read the file"},
+           {"std: [0.229, 0.224, 0.225]", ":1: std: pixels run from 0 to 255"},
            {"fit: corner\nfit: centred", ":2: fit: it is given twice"},
            {"fit: letterbox", ":1: fit: expected one of corner, centred, stretched, unpadded"},
            {"fit:\npadding: 0", ":1: fit: the value is missing"},
@@ -194,6 +195,7 @@ TEST(LabelFile, IsReadAsPeopleSaveIt) {
         "2,café\n0,person\n1,traffic light"}) {
     EXPECT_THAT(Must(LabelsIn(text)), ElementsAre("person", "traffic light", "café")) << text;
   }
+  EXPECT_THAT(Must(LabelsIn("0. a\n1 - b\n2) c\n3 -4")), ElementsAre("a", "b", "c", "-4"));
   EXPECT_THAT(Must(LabelsIn("0 a\n2 c")), ElementsAre("a", "class_1", "c"));
   EXPECT_THAT(Must(LabelsIn("0\n1\n2")), ElementsAre("0", "1", "2"));
   EXPECT_THAT(Must(LabelsIn("30 km/h\n50 km/h")), ElementsAre("30 km/h", "50 km/h"));

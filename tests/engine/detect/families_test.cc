@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "engine/detect/grid.h"
+#include "engine/detect/head.h"
 #include "tests/engine/detect/fake_model.h"
 
 namespace spotter::test {
@@ -100,8 +100,16 @@ TEST(YoloxFamily, IsToldFromYolov6WhenBothDecodeTheirBoxes) {
 }
 
 TEST(Yolov5Family, MultipliesObjectnessAndClassOnACentredPicture) {
-  const FakeModel model = {
-      {FakeOutput("y", {1, 3 * kCells, 7}).Row(200, {40, 20, 32, 16, 0.8f, 0.5f, 0.1f})}};
+  FakeOutput output("y", {1, 3 * kCells, 7});
+  EXPECT_TRUE(
+      Refused(FakeModel{{output.Row(200, {1, 1, 1, 1, 0.8f, 0.5f})}}.Load(), "not decoded"));
+  Grid grid = Grid::Of({8, 16, 32}, 3);
+  grid.by_anchor = true;
+  for (int64_t row = 0; row < 3 * kCells; ++row) {
+    const Cell cell = grid.CellAt(row, {64, 64});
+    output.Row(row, {(cell.x + 0.5f) * cell.stride, (cell.y + 0.5f) * cell.stride, 8, 8});
+  }
+  const FakeModel model = {{output.Row(200, {40, 20, 32, 16, 0.8f, 0.5f, 0.1f})}};
   EXPECT_THAT(FoundAs("yolov5", model), IsTheBox(0.4f, 0));
   // A picture of 64x48 on the canvas lies 8 rows down.
   EXPECT_THAT(FoundAs("yolov5", model, "", 96), Are({48, 8, 112, 40, 0.4f, 0}));
@@ -141,6 +149,12 @@ TEST(Yolov8Family, ReadsEachFormOfItsOutput) {
                            corners.Row(kChosenCell, {24, 12, 56, 28})}};
   EXPECT_TRUE(Refused(pair.Load(), "fits no family"));
   EXPECT_THAT(FoundAs("picodet", pair, "family: picodet\nhead: yolov8"), IsTheBox(0.6f, 1));
+}
+
+TEST(Yolov8Family, RefusesAHeadThatIsCutBeforeItsDecoding) {
+  const FakeOutput distances("y", {1, 6, kCells}, 0.5f);
+  EXPECT_TRUE(Refused(FakeModel{{distances}, Ultralytics()}.Load(), "not decoded"));
+  EXPECT_TRUE(Refused(FakeModel{{Transposed(RawYolox())}}.Load(), "not decoded"));
 }
 
 TEST(Yolov8Family, TakesNoKeyPointMaskWeightOrAngleForAClass) {
@@ -186,6 +200,20 @@ TEST(Yolov10Family, MayHaveAsManyRowsAsItFinds) {
   output.only_if_darker = 110.0f / 255;
   EXPECT_THAT(FoundAs("yolov10", {{output}, Ultralytics()}), IsTheBox(0.9f, 1));
   EXPECT_THAT(FoundAs("yolov10", {{output}, Ultralytics()}, "", 120), Are({})) << "it is padded";
+}
+
+TEST(Yolov10Family, FailsOnRowsThatABlankPictureDidNotShow) {
+  const auto detect = [](const std::vector<float>& row) {
+    FakeOutput output = FakeOutput("y", {1, 1, 6}).Row(0, row);
+    output.only_if_darker = 110.0f / 255;
+    const auto detector = Must(FakeModel{{output}, Ultralytics()}.Load());
+    EXPECT_THAT(detector->info().family_reason, HasSubstr("assumed"));
+    Detector::Workspace workspace;
+    const std::vector<uint8_t> pixel = {0};
+    return detector->Detect(RawPicture{PixelFormat::kGray, 1, 1, pixel}, {}, workspace);
+  };
+  EXPECT_TRUE(Refused(detect({24, 12, 56, 28, 0, 0.9f}), "a box, a score and a class"));
+  EXPECT_TRUE(Refused(detect({0.2f, 0.1f, 0.5f, 0.6f, 0.9f, 1}), "fractions"));
 }
 
 TEST(Yolov10Family, ReadsNamedOutputsOnlyWhenItIsNamed) {
@@ -363,6 +391,11 @@ TEST(Recognition, ReportsAModelThatCannotWork) {
   EXPECT_TRUE(Refused(FakeModel{{RawYolox().Row(0, {0, 0, 0, 0, 3})}}.Load(), "outside 0 to 1"));
   EXPECT_TRUE(Refused(FakeModel{{RawYolox().Row(0, {NAN})}}.Load(), "gives NaN"));
   EXPECT_TRUE(Refused(FakeModel{{Transposed(Decoded(6))}}.Load(), "scores is exactly 0"));
+
+  const FakeOutput many("scores", {1, 1, kMaxClasses + 1}, 0.1f);
+  EXPECT_TRUE(
+      Refused(FakeModel{{many, {"deltas", {1, 1, 4}}}}.Load("family: spotter\nstrides: [64]"),
+              "65537 classes"));
 
   // Scores with a scale of their own may all round to 0 on a blank picture.
   FakeOutput scores("scores", {1, kCells, 2}, 0.001f);
