@@ -6,7 +6,7 @@ set -euo pipefail
 seconds=${1:?Usage: $0 SECONDS [LIBFUZZER_OPTION...]}
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
-install_packages "${build_packages[@]}" "${test_packages[@]}" clang libclang-rt-14-dev python3-venv
+install_packages "${build_packages[@]}" "${test_packages[@]}" clang libclang-rt-14-dev
 
 cmake --preset fuzz --log-level=WARNING
 cmake --build build-fuzz --target fuzz_loader

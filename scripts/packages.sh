@@ -11,7 +11,7 @@ build_packages=(
 )
 test_packages=(
   libgmock-dev libgtest-dev libonnx-testdata librapidcheck-dev
-  libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind pocl-opencl-icd
+  libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind pocl-opencl-icd python3-venv
 )
 # What the kernels, the engine and their tests link to, for a cross build.
 arm_packages=(

@@ -34,7 +34,8 @@ struct Geometry {
 // once, so that each input vector is loaded once for all the outputs that use it. That needs a
 // known kStride and no dilation; kTaps = 1 serves any window.
 template <typename In, int kTaps, int kStride, bool kAtEdge>
-HWY_INLINE void SumStrip(const Geometry g, int64_t left, float* sums, int64_t first_pixel, int64_t pixels) {
+HWY_INLINE void SumStrip(const Geometry g, int64_t left, float* sums, int64_t first_pixel,
+                         int64_t pixels) {
   constexpr int kColumns = (kStripPixels - 1) * kStride + kTaps;
   const int64_t column_step = kTaps == 1 ? g.stride : 1;
   ForEachVector(g.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
@@ -64,7 +65,8 @@ HWY_INLINE void SumStrip(const Geometry g, int64_t left, float* sums, int64_t fi
       }
     }
     if (std::is_same_v<In, Bfloat> && g.direct != nullptr)
-      return FinishDirectly(*g.direct, totals, pixels, [&](int r) { return first_pixel + r; }, c, n);
+      return FinishDirectly(
+          *g.direct, totals, pixels, [&](int r) { return first_pixel + r; }, c, n);
     SPOTTER_UNROLL
     for (int pixel = 0; pixel < kStripPixels; ++pixel)
       Store(totals[pixel][0], sums + pixel * g.pitch + c);
@@ -72,7 +74,8 @@ HWY_INLINE void SumStrip(const Geometry g, int64_t left, float* sums, int64_t fi
 }
 
 template <typename In, int kTaps, int kStride>
-HWY_NOINLINE void SumStrips(const Geometry& g, int64_t left, int64_t first_pixel, int64_t pixels, float* sums) {
+HWY_NOINLINE void SumStrips(const Geometry& g, int64_t left, int64_t first_pixel, int64_t pixels,
+                            float* sums) {
   const int64_t reach = (kStripPixels - 1) * g.stride + (g.kernel_width - 1) * g.dilation;
   for (int64_t x = 0; x < pixels; x += kStripPixels, left += kStripPixels * g.stride) {
     if (left >= 0 && left + reach < g.width) {
@@ -106,7 +109,8 @@ void SumRun(const ConvolutionDesc& desc, const DepthwiseRun& run) {
                       .first_row = static_cast<const In*>(run.input) +
                                    (first < end ? input_row(first) * row_size : 0),
                       .first_weights = run.weights + first * kernel.width * run.pitch,
-                      .pitch = run.pitch, .direct = run.direct};
+                      .pitch = run.pitch,
+                      .direct = run.direct};
   auto* sum = SumStrips<In, 1, 1>;
   if (g.dilation == 1 && g.stride <= 2) {
     if (kernel.width == 3) sum = g.stride == 1 ? SumStrips<In, 3, 1> : SumStrips<In, 3, 2>;
@@ -116,7 +120,8 @@ void SumRun(const ConvolutionDesc& desc, const DepthwiseRun& run) {
 }
 
 DepthwiseFn DepthwiseFor(DataType type) {
-  return type == DataType::kBF16 ? SumRun<BfloatIfComputed> : SumRun<float>;
+  if (type == DataType::kBF16) return SumRun<BfloatIfComputed>;
+  return SumRun<float>;
 }
 
 }  // namespace

@@ -179,17 +179,17 @@ void MultiplyPanel(const GemmJob& job, int64_t column) {
   int64_t left = std::ssize(job.offsets);
   const auto take = [&](auto multiply, int64_t rows) {
     multiply(job, std::ssize(job.offsets) - left, rows, column);
-    left -= rows;
+    return rows;
   };
   if constexpr (kVectors <= kNarrowVectors<Arithmetic>) {
     while (left >= kNarrowTileRows)
-      take(MultiplyTile<Arithmetic, kNarrowTileRows, kVectors>, kNarrowTileRows);
+      left -= take(MultiplyTile<Arithmetic, kNarrowTileRows, kVectors>, kNarrowTileRows);
   }
   static_assert(kTileRows == 6);
   // Two tiles of four are better than one of six and one of two, whose sums wait for each other.
   while (left >= 5 && left != 7 && left != 8)
-    take(MultiplyTile<Arithmetic, 6, kVectors>, std::min<int64_t>(left, 6));
-  while (left >= 3) take(MultiplyTile<Arithmetic, 4, kVectors>, std::min<int64_t>(left, 4));
+    left -= take(MultiplyTile<Arithmetic, 6, kVectors>, std::min<int64_t>(left, 6));
+  while (left >= 3) left -= take(MultiplyTile<Arithmetic, 4, kVectors>, std::min<int64_t>(left, 4));
   if (left > 0) take(MultiplyTile<Arithmetic, 2, kVectors>, left);
 }
 
