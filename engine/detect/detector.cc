@@ -48,7 +48,8 @@ absl::Status Check(const Thresholds& thresholds) {
 absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const Description& description,
                                                      const DetectorOptions& options) {
   const Precision precision = options.exact ? Precision::kExact : Precision::kFast;
-  if (!options.model_bytes.empty()) return Network::FromOnnx(options.model_bytes, options.isa, precision);
+  if (!options.model_bytes.empty())
+    return Network::FromOnnx(options.model_bytes, options.isa, precision);
   if (description.file) return Network::FromFile(*description.file, options.isa, precision);
   return Network::FromOnnx(BuiltinModel(), options.isa, precision);
 }

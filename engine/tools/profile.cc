@@ -90,7 +90,8 @@ absl::StatusOr<Profile> MeasureProfile(const Plan& plan, const Plan::Memory& mem
   for (std::vector<std::chrono::nanoseconds>& run : times) {
     SPOTTER_RETURN_IF_ERROR(plan.Run(context, memory, run).status());
     for (size_t i = 0; i < profile.ceilings.size(); ++i) {
-      profile.ceilings[i] = std::max(profile.ceilings[i], MeasureCeiling(isa, static_cast<Operands>(i), context));
+      profile.ceilings[i] =
+          std::max(profile.ceilings[i], MeasureCeiling(isa, static_cast<Operands>(i), context));
     }
   }
   for (size_t step = 0; step < steps; ++step) {
@@ -131,17 +132,19 @@ std::string ToTable(const Profile& profile) {
     return ceiling > 0 ? absl::StrFormat("%.0f GMAC/s", ceiling / kMacsPerGmacMillisecond)
                        : "unknown";
   };
-  return absl::StrCat(table, "\nceiling: f32 ", rate(profile.ceilings[0]), ", bf16 ", rate(profile.ceilings[1]), ", int8 ",
-                      rate(profile.ceilings[2]), "\n");
+  return absl::StrCat(table, "\nceiling: f32 ", rate(profile.ceilings[0]), ", bf16 ",
+                      rate(profile.ceilings[1]), ", int8 ", rate(profile.ceilings[2]), "\n");
 }
 
 Json ToJson(const Profile& profile) {
   const auto rate = [](double ceiling) {
     return ceiling > 0 ? Json(ceiling / kMacsPerGmacMillisecond) : Json();
   };
-  Json json = {
-      {"ceiling_gmacs", {{"f32", rate(profile.ceilings[0])}, {"bf16", rate(profile.ceilings[1])}, {"int8", rate(profile.ceilings[2])}}},
-      {"layers", Json::array()}};
+  Json json = {{"ceiling_gmacs",
+                {{"f32", rate(profile.ceilings[0])},
+                 {"bf16", rate(profile.ceilings[1])},
+                 {"int8", rate(profile.ceilings[2])}}},
+               {"layers", Json::array()}};
   for (const Profile::Layer& layer : profile.layers) {
     Sum one;
     one.Add(profile, layer);

@@ -33,7 +33,8 @@ Shape UsualShape(Shape shape) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const DetectorOptions& model) {
-  auto network = Network::FromFile(model.model, model.isa, model.exact ? Precision::kExact : Precision::kFast);
+  auto network =
+      Network::FromFile(model.model, model.isa, model.exact ? Precision::kExact : Precision::kFast);
   SPOTTER_RETURN_IF_ERROR(Within(model.model.string(), network.status()));
   return network;
 }

@@ -85,7 +85,8 @@ extern "C" bool RunKernel(const Run* run, const void* input, void* output) {
 extern "C" void DestroyKernel(Run* run) { delete run; }
 
 extern "C" int64_t MultiplyAtCeiling(const char* max_isa, bool bytes) {
-  return tools::MultiplyAtCeiling(cpu::BestIsaUpTo(max_isa).value_or(cpu::Isa::kBaseline), bytes ? tools::Operands::kInt8 : tools::Operands::kF32);
+  return tools::MultiplyAtCeiling(cpu::BestIsaUpTo(max_isa).value_or(cpu::Isa::kBaseline),
+                                  bytes ? tools::Operands::kInt8 : tools::Operands::kF32);
 }
 
 }  // namespace spotter

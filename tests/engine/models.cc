@@ -14,7 +14,8 @@ namespace spotter::test {
 
 namespace {
 
-// Rounding to BF16 between a dozen layers leaves a few percent of noise. A misplaced value is worse.
+// Rounding to BF16 between a dozen layers leaves a few percent of noise. A misplaced value is
+// worse.
 bool IsRoughly(const HostTensor& got, const HostTensor& expected) {
   const std::vector<float> values = got.Floats();
   const std::vector<float> wanted = expected.Floats();
@@ -101,7 +102,8 @@ testing::AssertionResult EqualsItsNodes(const std::string& graph) {
   }
   const auto expected = RunOn(*Must(Network::Compile(std::move(folded), cpu::BestIsa())), {});
   const auto got = RunOn(*Must(Compile(graph)), inputs);
-  const auto rough = RunOn(*Must(Network::FromOnnx(OnnxFile(graph), cpu::BestIsa(), Precision::kFast)), inputs);
+  const auto rough =
+      RunOn(*Must(Network::FromOnnx(OnnxFile(graph), cpu::BestIsa(), Precision::kFast)), inputs);
   for (size_t i = 0; i < expected.size(); ++i) {
     if (auto result = Near(got.at(i), expected[i], 1e-4); !result) {
       return result << ", in output " << i << " of " << graph;

@@ -70,8 +70,7 @@ constexpr const char* kUses[] = {
     "y = AveragePool<kernel_shape = [2, 3], dilations = [2, 1]>(x)",
     "y = LayerNormalization<axis = -1>(x, wl)",
     "y = GroupNormalization<num_groups = 2>(x, wg, wg)",
-    "a = Reshape(x, grouped) b = InstanceNormalization(a, ones, zeros) s = Shape(x) y = Reshape(b, "
-    "s)",
+    "a=Reshape(x, grouped) b=InstanceNormalization(a, ones, zeros) s=Shape(x) y=Reshape(b, s)",
     "t = Transpose<perm = [0, 1, 3, 2]>(x) y = MatMul(x, t)",
     "t = Transpose<perm = [0, 1, 3, 2]>(x) y = MatMul(t, x)",
     "y = MatMul(x, wm)",

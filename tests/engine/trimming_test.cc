@@ -150,9 +150,9 @@ TEST(Trimming, FollowsTheChoiceOfCells) {
 }
 
 TEST(Trimming, FailsToPlanWithFewerCellsThanAreChosen) {
-  const std::unique_ptr<Network> network =
-      Trimmable("k = Constant<value_ints = [30]>() f = Reshape(cells, flat) "
-                "best = ReduceMax<axes = [1]>(f) y, index = TopK(best, k)");
+  const std::unique_ptr<Network> network = Trimmable(
+      "k = Constant<value_ints = [30]>() f = Reshape(cells, flat) "
+      "best = ReduceMax<axes = [1]>(f) y, index = TopK(best, k)");
   EXPECT_TRUE(Plans(*network, {8, 16}).ok());
   EXPECT_TRUE(Refused(Plans(*network, {4, 16}), "cannot choose 30 of 20"));
 }

@@ -207,9 +207,11 @@ TEST_P(ConvolutionTest, BfloatsEqualReferenceButForTheLastRounding) {
     const auto types = rc::gen::element(kF32, kBF16, kBF16);
     const int64_t kind = Draw(0, 2);
     ConvolutionDesc desc = ConvolutionOf(
-        kind == 0   ? DrawShape(Draw(2, 70), 1, 1, {Draw(1, 5), *rc::gen::element(2, 3, 5)}, DrawWindow())
-        : kind == 1 ? DrawShape(1, Draw(16, 35), Draw(16, 70), {3, 3}, {})
-                    : DrawShape(Draw(1, 2), Draw(1, 12), Draw(1, 70), DrawExtent(1, 3), DrawWindow()),
+        kind == 0
+            ? DrawShape(Draw(2, 70), 1, 1, {Draw(1, 5), *rc::gen::element(2, 3, 5)}, DrawWindow())
+        : kind == 1
+            ? DrawShape(1, Draw(16, 35), Draw(16, 70), {3, 3}, {})
+            : DrawShape(Draw(1, 2), Draw(1, 12), Draw(1, 70), DrawExtent(1, 3), DrawWindow()),
         kF32, kNhwc);
     desc.may_round_operands = Draw(0, 3) != 0;
     desc.residual = desc.output;
@@ -222,14 +224,16 @@ TEST_P(ConvolutionTest, BfloatsEqualReferenceButForTheLastRounding) {
     Random random(Draw(0, 1000));
     ConvolutionCase data(desc, random);
     for (TestTensor* tensor : {&data.input, &data.weights}) {
-      for (int64_t i = 0; i < tensor->size(); ++i) tensor->Set(i, std::round(3 * tensor->Get(i)) / 4);
+      for (int64_t i = 0; i < tensor->size(); ++i)
+        tensor->Set(i, std::round(3 * tensor->Get(i)) / 4);
     }
     reference::Convolution(desc, data.input.data(), data.weights.data(), data.bias.data(),
                            data.expected.data(), data.residual.data());
     const TestTensor output(desc.output);
     Must(Must(cpu::Convolution::Create(desc, data.weights.data(), data.bias.data(), isa()))
              .Run(context(), data.input.data(), output.data(), data.residual.data()));
-    SPOTTER_RC_EXPECT(Matches(output, data.expected, {.abs = 1e-3, .rel = desc.output.type == kBF16 ? 0x1p-7 : 0}));
+    SPOTTER_RC_EXPECT(Matches(output, data.expected,
+                              {.abs = 1e-3, .rel = desc.output.type == kBF16 ? 0x1p-7 : 0}));
   }));
 }
 

@@ -19,10 +19,11 @@ SPOTTER_ISA_SUITE(SpatialTest);
 
 template <typename Kernel, typename Desc, typename Element>
 testing::AssertionResult EqualsReference(const Desc& desc,
- void (*oracle)(const Desc&, const Element*, Element*),
+                                         void (*oracle)(const Desc&, const Element*, Element*),
                                          cpu::Isa isa, cpu::Context& context, double tolerance) {
   Random random(1);
-  const TestTensor input = TestTensor(desc.input).FillUniform(random, -1, IsQuantized(desc.input.type) ? 255 : 1);
+  const TestTensor input =
+      TestTensor(desc.input).FillUniform(random, -1, IsQuantized(desc.input.type) ? 255 : 1);
   const TestTensor output(desc.output);
   const TestTensor expected(desc.output);
   oracle(desc, input.data<float>(), expected.data<float>());
@@ -38,9 +39,10 @@ TEST_P(SpatialTest, PoolingEqualsReference) {
     };
     desc.window = {.stride = DrawExtent(1, 3), .pad_before = padding(), .pad_after = padding()};
     using enum DataType;
-    const DataType type = desc.mode == PoolingMode::kMax ? *rc::gen::element(kF32, kBF16, kQAsymm8) : kF32;
-    desc.output = desc.input = {
-        type, {Draw(1, 2), Draw(1, 40), Draw(1, 24), Draw(1, 24)}, Layout::kNhwc};
+    const DataType type =
+        desc.mode == PoolingMode::kMax ? *rc::gen::element(kF32, kBF16, kQAsymm8) : kF32;
+    desc.output =
+        desc.input = {type, {Draw(1, 2), Draw(1, 40), Draw(1, 24), Draw(1, 24)}, Layout::kNhwc};
     const auto extent = OutputExtent(desc.window, desc.kernel, desc.input.extent());
     RC_PRE(extent.ok());
     desc.output.shape[2] = extent->height;

@@ -32,7 +32,8 @@ class DepthwiseFilter : public Filter {
     const Extent size = desc.output.extent();
     const int64_t picture_size = desc.input.height() * desc.input.width() * desc.input.pitch();
     const bool direct = epilogue.direct && desc.input.type == DataType::kBF16;
-    const int64_t run_pixels = direct ? size.width : RoundUp(CeilDiv(kRunFloats, pitch_), simd::kStripPixels);
+    const int64_t run_pixels =
+        direct ? size.width : RoundUp(CeilDiv(kRunFloats, pitch_), simd::kStripPixels);
     const auto convolve_rows = [&](int64_t begin, int64_t end, Buffer& scratch) {
       auto* sums = scratch.Reserve<float>(run_pixels * pitch_);
       int64_t places[RoundUp(kRunFloats / simd::kMaxLanes, simd::kStripPixels)];
@@ -41,7 +42,8 @@ class DepthwiseFilter : public Filter {
                                    row / size.height * picture_size * SizeOf(desc.input.type);
         for (int64_t x = 0; x < size.width; x += run_pixels) {
           const int64_t pixels = std::min(run_pixels, size.width - x);
-          sum(desc, {picture, weights_.data<float>(), sums, pitch_, row % size.height, x, pixels, direct ? &epilogue : nullptr, row * size.width + x});
+          sum(desc, {picture, weights_.data<float>(), sums, pitch_, row % size.height, x, pixels,
+                     direct ? &epilogue : nullptr, row * size.width + x});
           if (direct) continue;
           std::iota(places, places + pixels, row * size.width + x);
           epilogue.Finish({sums, pitch_, std::span(places, pixels), 0, desc.groups});

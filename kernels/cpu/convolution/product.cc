@@ -85,8 +85,8 @@ void PatchProduct::RunTask(const Job& job, const ProductTasks::Task& task, int64
         .columns = columns,
         .sums = sums,
         .sums_pitch = RoundUp(columns, simd::kMaxLanes),
-.direct = epilogue.direct ? &epilogue : nullptr,
-.first_channel = group * columns_ + column};
+        .direct = epilogue.direct ? &epilogue : nullptr,
+        .first_channel = group * columns_ + column};
     const int64_t deep_rows = columns <= kernel_.narrow_width ? simd::kNarrowTileRows : kTileRows;
     int64_t row = 0;
     for (const Patches::Stretch& stretch : std::span(stretches, stretch_count)) {
@@ -94,12 +94,14 @@ void PatchProduct::RunTask(const Job& job, const ProductTasks::Task& task, int64
       product.taps = stretch.taps;
       for (const int64_t end = row + stretch.pixels; row != end;) {
         // The product shares out a last few rows better if it sees them with the tile before.
-        const int64_t rows = deep && !epilogue.direct && end - row > deep_rows + 2 ? deep_rows : end - row;
+        const int64_t rows =
+            deep && !epilogue.direct && end - row > deep_rows + 2 ? deep_rows : end - row;
         product.offsets = std::span(offsets + row, rows);
         product.pixels = pixels + row;
         kernel_.multiply(product);
         if (!epilogue.direct)
-          epilogue.Finish({sums, product.sums_pitch, std::span(pixels + row, rows), product.first_channel, columns});
+          epilogue.Finish({sums, product.sums_pitch, std::span(pixels + row, rows),
+                           product.first_channel, columns});
         row += rows;
       }
     }

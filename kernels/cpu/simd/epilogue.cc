@@ -89,7 +89,8 @@ HWY_NOINLINE void FinishAs(const Epilogue& epilogue, const Sums& sums) {
 }
 
 // Passes rows of codes, which are padded as LookUpFn needs, through the table and into the output.
-HWY_INLINE void DeliverCodes(const Epilogue& epilogue, uint8_t* codes, int64_t pitch, const Sums& sums) {
+HWY_INLINE void DeliverCodes(const Epilogue& epilogue, uint8_t* codes, int64_t pitch,
+                             const Sums& sums) {
   if (epilogue.look_up != nullptr)
     epilogue.look_up(epilogue.desc->output_table.data(), codes, std::ssize(sums.pixels) * pitch);
   uint8_t* const output = static_cast<uint8_t*>(epilogue.output) + sums.first_channel;
@@ -160,7 +161,8 @@ void FinishPiece(const Epilogue& epilogue, const Sums sums) {
   };
   const auto in_output = [&](int64_t r) { return sums.pixels[r] * epilogue.output_pitch + first; };
   if (desc.output.type == DataType::kF32) return write(StoredFloats(), epilogue.output, in_output);
-  if (desc.output.type == DataType::kBF16) return write(StoredAs<Bfloat>(), epilogue.output, in_output);
+  if (desc.output.type == DataType::kBF16)
+    return write(StoredAs<Bfloat>(), epilogue.output, in_output);
   alignas(64) uint8_t codes[kTileRows * kPieceChannels] = {};
   const auto [scale, zero] = desc.output.quantization;
   write(StoredCodes{scale, zero}, codes, [](int64_t r) { return r * kPieceChannels; });
@@ -226,7 +228,9 @@ HWY_INLINE void FinishCodesWith(const Epilogue& epilogue, const Sums sums, const
     Ints four[4];
     SPOTTER_UNROLL
     for (int v = 0; v < 4; ++v) {
-      four[v] = scale(hn::Add(hn::LoadU(kInts, values + i + v * kLanes), hn::LoadU(kInts, bias + channel)), channel);
+      four[v] = scale(
+          hn::Add(hn::LoadU(kInts, values + i + v * kLanes), hn::LoadU(kInts, bias + channel)),
+          channel);
       channel = channel + kLanes == sums.pitch ? 0 : channel + kLanes;
     }
     StoreFour(four, codes + i);
@@ -278,8 +282,8 @@ namespace spotter::cpu::simd {
 bool IsDirect(Isa isa, const ConvolutionDesc& desc) {
   using enum Activation::Kind;
   const Activation::Kind kind = desc.activation.kind;
-  return isa == Isa::kAvx512 && desc.output.type == DataType::kBF16 && !IsQuantized(desc.input.type) &&
-         desc.residual_order == Residual::kNone &&
+  return isa == Isa::kAvx512 && desc.output.type == DataType::kBF16 &&
+         !IsQuantized(desc.input.type) && desc.residual_order == Residual::kNone &&
          (kind == kNone || kind == kClamp || kind == kLeakyRelu || kind == kSilu);
 }
 

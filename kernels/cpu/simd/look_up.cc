@@ -29,8 +29,9 @@ void LookUp(const uint8_t* table, uint8_t* codes, int64_t count) {
     // The saturated sum sets the top bit of all indices but 0 to 15, and such a lane gives 0.
     SPOTTER_UNROLL
     for (int part = 0; part < 256; part += 16, index = hn::Sub(index, hn::Set(kBytes, 16))) {
-      found = hn::Or(found, hn::TableLookupBytesOr0(hn::LoadDup128(kBytes, table + part),
-                                                    hn::SaturatedAdd(index, hn::Set(kBytes, 0x70))));
+      found =
+          hn::Or(found, hn::TableLookupBytesOr0(hn::LoadDup128(kBytes, table + part),
+                                                hn::SaturatedAdd(index, hn::Set(kBytes, 0x70))));
     }
 #endif
     hn::StoreU(found, kBytes, codes + i);

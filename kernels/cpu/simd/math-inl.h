@@ -120,9 +120,7 @@ HWY_INLINE void WithActivation(const Activation& activation, const Use& use) {
     case kClamp:
       return use([&](Floats x) SPOTTER_LAMBDA { return Clamp(x, alpha, beta); });
     case kLeakyRelu:
-      return use([&](Floats x) SPOTTER_LAMBDA {
-        return LeakyRelu(x, alpha);
-      });
+      return use([&](Floats x) SPOTTER_LAMBDA { return LeakyRelu(x, alpha); });
     case kSigmoid:
       return use([](Floats x) SPOTTER_LAMBDA { return TimesSigmoid(Splat(1), x); });
     case kSilu:

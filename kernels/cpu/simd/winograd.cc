@@ -164,7 +164,8 @@ WinogradKernels KernelsFrom(DataType transformed) {
 
 WinogradKernels KernelsFor(int m, DataType input, DataType transformed) {
   if (input == DataType::kBF16)
-    return m == 2 ? KernelsFrom<2, BfloatIfComputed>(transformed) : KernelsFrom<4, BfloatIfComputed>(transformed);
+    return m == 2 ? KernelsFrom<2, BfloatIfComputed>(transformed)
+                  : KernelsFrom<4, BfloatIfComputed>(transformed);
   return m == 2 ? KernelsFrom<2, float>(transformed) : KernelsFrom<4, float>(transformed);
 }
 
