@@ -50,7 +50,7 @@ TEST_P(LinesTest, KeepNanAndGiveMaskedElementsNoWeight) {
 TEST_P(LinesTest, BlendIsAWeightedSumOfRows) {
   Random random(1);
   const cpu::Blend::Tap taps[] = {{37, 0.25f}, {0, -2}};
-  const TestTensor input = TestTensor({kF32, {2 * 37}}).FillUniform(random, -1, 1);
+  const TestTensor input = TestTensor({kF32, {int64_t{2} * 37}}).FillUniform(random, -1, 1);
   const TestTensor output({kF32, {37}});
   Must(cpu::Blend::Create(isa())).Row(taps, input.data<float>(), 37, 5, output.data<float>());
   for (int i = 0; i < 37; ++i)
