@@ -24,10 +24,11 @@ cmake -B build-arm -G Ninja --toolchain cmake/arm64.cmake --log-level=WARNING \
   -DCMAKE_SYSROOT="$sysroot" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON -DSPOTTER_BUILD_SERVICE=OFF
 cmake --build build-arm --target kernels_test engine_test detect_test
 
-# A Raspberry Pi 4's core has nothing beyond Armv8.0. ModelTool starts programs, which QEMU does not.
+# A Raspberry Pi 4's core has nothing beyond Armv8.0. The tools' tests start programs, which QEMU
+# does not.
 for program in kernels_test engine_test detect_test; do
   RC_PARAMS=seed=1 qemu-aarch64 -cpu cortex-a72 -L "$sysroot" "build-arm/tests/bin/$program" \
-    --gtest_brief=1 --gtest_filter='-ModelTool.*'
+    --gtest_brief=1 --gtest_filter='-*Tool*.*'
 done
 # A Raspberry Pi 5's has the dot product of bytes.
 RC_PARAMS=seed=1 qemu-aarch64 -cpu cortex-a76 -L "$sysroot" build-arm/tests/bin/kernels_test \
