@@ -73,7 +73,11 @@ HostTensor Gathered(const HostTensor& tensor, size_t axis, const std::vector<int
 
 }  // namespace
 
-bool Factor::operator==(const Factor& other) const = default;
+// Written out, since Clang 14 crashes on the defaulted comparison of this recursive type.
+bool Factor::operator==(const Factor& other) const {
+  return kind == other.kind && extent == other.extent && stride == other.stride &&
+         parts == other.parts;
+}
 
 AxisOrigin PlainAxis(int64_t extent) {
   return extent == 1 ? AxisOrigin() : AxisOrigin{{kPlain, extent}};
