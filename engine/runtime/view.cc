@@ -28,7 +28,8 @@ std::optional<TensorDesc> View::AsNhwc() const {
 View View::Sliced(int64_t axis, int64_t start, int64_t count, int64_t step) const {
   View slice = *this;
   slice.shape[axis] = count;
-  if (count > 0) slice.offset += start * strides[axis];
+  // An empty tensor has no memory to point into.
+  if (slice.size() > 0) slice.offset += start * strides[axis];
   if (count > 1) slice.strides[axis] *= step;
   return slice;
 }

@@ -41,6 +41,12 @@ std::vector<int64_t> Offsets(const View& view) {
   return offsets;
 }
 
+// Found by the fuzzer, which split a tensor of no rows.
+TEST(View, OfNoElementsDoesNotPointPastItsStart) {
+  const View empty = {DataType::kF32, {0, 6}, {6, 1}};
+  EXPECT_EQ(empty.Sliced(1, 3, 3).data(), empty.data());
+}
+
 TEST(View, ReshapesWithoutMovingAnElementOrNotAtAll) {
   EXPECT_TRUE(rc::check([] {
     View view = {DataType::kF32, {Draw(1, 2), Draw(1, 4), Draw(1, 4), Draw(1, 6)}};
