@@ -6,6 +6,29 @@
 #include "kernels/half.h"
 
 namespace spotter::cpu {
+namespace {
+
+std::optional<simd::Destination> DestinationFor(const ConvolutionDesc& desc, Isa isa,
+                                                const Filter::Buffers& buffers, const float* bias) {
+  const DataType type = desc.output.type;
+  const bool stores = type == DataType::kF32 || (type == DataType::kBF16 && isa == Isa::kAvx512);
+  const bool adds = desc.residual_order != Residual::kNone;
+  if (!stores || IsQuantized(desc.input.type) ||
+      !simd::Destination::Applies(desc.activation.kind) ||
+      (adds && (desc.residual_order != Residual::kAfterActivation || desc.residual.type != type))) {
+    return std::nullopt;
+  }
+  return simd::Destination{
+      .output = static_cast<std::byte*>(buffers.output),
+      .pitch = desc.output.pitch() * SizeOf(type),
+      .type = type,
+      .bias = bias,
+      .activation = desc.activation,
+      .residual = adds ? static_cast<const std::byte*>(buffers.residual) : nullptr,
+      .residual_pitch = adds ? desc.residual.pitch() * SizeOf(type) : 0};
+}
+
+}  // namespace
 
 simd::Packing FloatPacking(const ConvolutionDesc& desc, Isa isa) {
   return desc.may_round_operands && desc.weights.channels() % 2 == 0 && HasBfloatDot(isa)
@@ -55,7 +78,9 @@ std::optional<DataType> Filter::Needs(const TensorDesc& input) const {
 
 simd::Epilogue Filter::EpilogueFor(const ConvolutionDesc& desc, const Buffers& buffers) const {
   return {.finish = simd::SelectFinish(isa_, desc),
-          .direct = simd::IsDirect(isa_, desc),
+          .destination = DestinationFor(desc, isa_, buffers, bias_.data<float>()),
+          .destination_channels =
+              isa_ == Isa::kAvx512 ? 1 : simd::SelectGemm(isa_, simd::Packing::kFloat, 1).lanes,
           .bias = bias_.data<float>(),
           .output = buffers.output,
           .output_pitch = desc.output.pitch(),

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "kernels/convolution.h"
@@ -41,6 +42,7 @@ class Filter {
  protected:
   Filter(const ConvolutionDesc& desc, const void* bias, Isa isa);
 
+  const float* bias() const { return bias_.data<float>(); }
   // It points into `desc`.
   simd::Epilogue EpilogueFor(const ConvolutionDesc& desc, const Buffers& buffers) const;
 

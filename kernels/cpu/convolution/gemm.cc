@@ -23,7 +23,7 @@ class GemmFilter : public Filter {
 
   void Convolve(Context& context, const ConvolutionDesc& desc,
                 const Buffers& buffers) const override {
-    const Patches patches(desc, simd::WordsFor(desc.input.pitch(), packing_), product_.tap_words());
+    const Patches patches(desc, desc.input.pitch() * SizeOf(desc.input.type), product_.tap_words());
     product_.Run(context, {patches, buffers.input, EpilogueFor(desc, buffers)});
   }
 

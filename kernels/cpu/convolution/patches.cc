@@ -30,77 +30,92 @@ std::vector<Patches::Band> BandsOf(const ConvolutionDesc& desc, int64_t Extent::
   return bands;
 }
 
-void FillSteps(int64_t* values, int64_t count, int64_t first, int64_t step) {
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i, first += step) values[i] = first;
+simd::Block BlockOf(const ConvolutionDesc& desc, const Patches::Band& y, const Patches::Band& x,
+                    int64_t pitch, int64_t length) {
+  const Window& window = desc.window;
+  const auto source = [&](const Patches::Band& band, int64_t Extent::*axis) {
+    return band.first * window.stride.*axis - window.pad_before.*axis +
+           band.first_tap * window.dilation.*axis;
+  };
+  simd::Block block = {
+      .lines = y.count,
+      .count = x.count,
+      .pixels = {y.first * desc.output.width() + x.first, 1, desc.output.width()},
+      .taps = {.weight_row = (y.first_tap * desc.weights.width() + x.first_tap) * length,
+               .down = x.taps > 0 ? y.taps : 0,
+               .across = x.taps,
+               .length = length}};
+  // With no tap inside the input, nothing is read.
+  if (block.taps.down > 0) {
+    const Extent input = desc.input.extent();
+    block.input = {(source(y, &Extent::height) * input.width + source(x, &Extent::width)) * pitch,
+                   std::min(window.stride.width, input.width) * pitch,
+                   std::min(window.stride.height, input.height) * input.width * pitch};
+  }
+  return block;
+}
+
+// Long lines make full tiles.
+void LengthenLines(simd::Block& block) {
+  const auto continues = [&](const simd::Spacing& spacing) {
+    return spacing.line_step == block.count * spacing.step;
+  };
+  if (continues(block.input) && continues(block.pixels)) {
+    block.count *= std::exchange(block.lines, 1);
+  } else if (block.count < simd::kTileRows && block.count < block.lines) {
+    std::swap(block.count, block.lines);
+    std::swap(block.input.step, block.input.line_step);
+    std::swap(block.pixels.step, block.pixels.line_step);
+  }
 }
 
 }  // namespace
 
-Patches::Patches(const ConvolutionDesc& desc, int64_t pitch, int64_t length)
-    : window_(desc.window),
-      input_(desc.input.extent()),
-      output_(desc.output.extent()),
-      kernel_width_(desc.weights.width()),
-      pitch_(pitch),
-      length_(length),
-      walk_{.input_down = std::min(window_.dilation.height, input_.height) * input_.width * pitch,
-            .input_across = window_.dilation.width * pitch,
-            .weights_down = kernel_width_ * length} {
+Patches::Patches(const ConvolutionDesc& desc, int64_t pitch, int64_t length, bool may_join_taps)
+    : walk_{.input_down = std::min(desc.window.dilation.height, desc.input.height()) *
+                          desc.input.width() * pitch,
+            .input_across = std::min(desc.window.dilation.width, desc.input.width()) * pitch,
+            .weights_down = desc.weights.width() * length},
+      pictures_(desc.input.batch()),
+      picture_bytes_(desc.input.height() * desc.input.width() * pitch),
+      picture_pixels_(desc.output.height() * desc.output.width()) {
+  // Taps that are adjacent in memory count as one long tap, which matters with few channels.
+  const bool join = may_join_taps && walk_.input_across == length * simd::kWordBytes;
   const std::vector<Band> rows = BandsOf(desc, &Extent::height);
   const std::vector<Band> columns = BandsOf(desc, &Extent::width);
   regions_.reserve(rows.size() * columns.size());
   for (const Band& y : rows) {
     for (const Band& x : columns) {
-      const int64_t pixels = desc.output.batch() * y.count * x.count;
-      regions_.push_back({y, x, 0, pixels});
+      simd::Block block = BlockOf(desc, y, x, pitch, length);
+      LengthenLines(block);
+      if (join) block.taps.length *= std::exchange(block.taps.across, 1);
+      regions_.push_back({y, x, block, 0, CeilDiv(block.count, simd::kTileRows)});
     }
   }
   // The first tile waits for the weights to arrive, and a full one has the most to do meanwhile.
-  std::iter_swap(regions_.begin(), std::ranges::max_element(regions_, {}, &Region::pixels));
-  for (Region& region : regions_)
-    region.first_tile =
-        std::exchange(tile_count_, tile_count_ + CeilDiv(region.pixels, simd::kTileRows));
+  const auto pixels = [](const Region& region) { return region.y.count * region.x.count; };
+  std::iter_swap(regions_.begin(), std::ranges::max_element(regions_, {}, pixels));
+  for (Region& region : regions_) {
+    region.first_tile = picture_tiles_;
+    picture_tiles_ += region.block.lines * region.line_tiles;
+  }
 }
 
-Patches::Stretch Patches::Describe(int64_t first, int64_t most, int64_t* offsets,
-                                   int64_t* pixels) const {
+Patches::Stretch Patches::Describe(int64_t first, int64_t most) const {
+  const int64_t picture = first / picture_tiles_;
+  first -= picture * picture_tiles_;
   const auto region = std::ranges::upper_bound(regions_, first, {}, &Region::first_tile) - 1;
-  const Band rows = region->y;
-  const Band columns = region->x;
-  const int64_t begin = (first - region->first_tile) * simd::kTileRows;
-  const int64_t count = std::min(most * simd::kTileRows, region->pixels - begin);
-
-  simd::Taps taps = {.weight_row = (rows.first_tap * kernel_width_ + columns.first_tap) * length_,
-                     .down = columns.taps > 0 ? rows.taps : 0,
-                     .across = columns.taps,
-                     .length = length_};
-  // Taps that are adjacent in memory count as one long tap, which matters with few channels.
-  if (walk_.input_across == length_) taps.length *= std::exchange(taps.across, 1);
-
-  const auto source = [&](const Band& band, int64_t i, int64_t Extent::*axis) {
-    return (band.first + i) * window_.stride.*axis - window_.pad_before.*axis +
-           band.first_tap * window_.dilation.*axis;
-  };
-  // With no tap inside the input, nothing is read.
-  const int64_t pitch = taps.down > 0 ? pitch_ : 0;
-  const int64_t step = window_.stride.width * pitch;
-  int64_t x = begin % columns.count;
-  int64_t y = begin / columns.count % rows.count;
-  int64_t picture = begin / columns.count / rows.count;
-  for (int64_t left = count; left > 0; x = 0) {
-    const int64_t run = std::min(columns.count - x, left);
-    const int64_t row = picture * input_.height + source(rows, y, &Extent::height);
-    FillSteps(offsets, run, (row * input_.width + source(columns, x, &Extent::width)) * pitch,
-              step);
-    FillSteps(pixels, run,
-              (picture * output_.height + rows.first + y) * output_.width + columns.first + x, 1);
-    offsets += run;
-    pixels += run;
-    left -= run;
-    if (++y == rows.count) y = 0, ++picture;
-  }
-  return {region - regions_.begin(), CeilDiv(count, simd::kTileRows), count, taps};
+  const int64_t line = (first - region->first_tile) / region->line_tiles;
+  const int64_t tile = (first - region->first_tile) % region->line_tiles;
+  const int64_t tiles = std::min(most, region->line_tiles - tile);
+  const int64_t lines =
+      tiles == region->line_tiles ? std::min(most / tiles, region->block.lines - line) : 1;
+  const int64_t pixel = tile * simd::kTileRows;
+  simd::Block block = region->block.Part(
+      line, lines, pixel, std::min(tiles * simd::kTileRows, region->block.count - pixel));
+  block.input.start += picture * picture_bytes_;
+  block.pixels.start += picture * picture_pixels_;
+  return {region - regions_.begin(), lines * tiles, block};
 }
 
 }  // namespace spotter::cpu

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "kernels/convolution.h"
-#include "kernels/cpu/convolution/panels.h"
 #include "kernels/cpu/simd/gemm.h"
 
 namespace spotter::cpu {
@@ -25,39 +23,35 @@ class Patches {
   struct Region {
     Band y;
     Band x;
+    simd::Block block;  // Of the first picture.
     int64_t first_tile;
-    int64_t pixels;  // Row by row through all pictures. Only its last tile may lack some.
+    int64_t line_tiles;
   };
 
   // Some neighbouring tiles of one region.
   struct Stretch {
     int64_t region;
     int64_t tiles;
-    int64_t pixels;
-    simd::Taps taps;
+    simd::Block block;
   };
 
-  // The input has `pitch` words from pixel to pixel, and a tap takes `length` of them.
-  Patches(const ConvolutionDesc& desc, int64_t pitch, int64_t length);
+  // The input has `pitch` bytes from pixel to pixel, and a tap takes `length` words of it.
+  Patches(const ConvolutionDesc& desc, int64_t pitch, int64_t length, bool may_join_taps = true);
 
   const std::vector<Region>& regions() const { return regions_; }
-  int64_t tile_count() const { return tile_count_; }
+  int64_t tile_count() const { return pictures_ * picture_tiles_; }
   const simd::TapWalk& walk() const { return walk_; }
 
-  // Takes up to `most` tiles from `first` on, to the region's end. For each of their pixels, writes
-  // the offset of its first tap in the input, and its index in the output.
-  Stretch Describe(int64_t first, int64_t most, int64_t* offsets, int64_t* pixels) const;
+  // Takes up to `most` tiles from `first` on: whole lines, or a part of one.
+  Stretch Describe(int64_t first, int64_t most) const;
 
  private:
-  Window window_;
-  Extent input_;
-  Extent output_;
-  int64_t kernel_width_;
-  int64_t pitch_;
-  int64_t length_;
   simd::TapWalk walk_;
   std::vector<Region> regions_;
-  int64_t tile_count_ = 0;
+  int64_t pictures_;
+  int64_t picture_bytes_;   // In the input.
+  int64_t picture_pixels_;  // In the output.
+  int64_t picture_tiles_ = 0;
 };
 
 }  // namespace spotter::cpu

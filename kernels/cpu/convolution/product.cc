@@ -1,6 +1,7 @@
 #include "kernels/cpu/convolution/product.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace spotter::cpu {
 namespace {
@@ -10,19 +11,39 @@ using simd::kTileRows;
 using simd::Word;
 
 // A task's tiles share each panel of weights while it is in the cache.
-constexpr int64_t kTaskTiles = 8;
-// Weights this large come from far away, and are worth sharing more widely.
-constexpr int64_t kLargeWeightsWords = 65536;
-constexpr int64_t kMaxTaskTiles = 40;
+constexpr int64_t kTaskTiles = 40;
 
 // A tile with this much work is finished at once, so that its stores drain while the next is
-// multiplied. With less the calls would cost more, and a whole task's sums are finished together.
+// multiplied. With less the calls would cost more, and as many sums as fit are finished together.
 bool IsDeep(const simd::GemmKernel& kernel, int64_t depth) {
   constexpr int64_t kVectorsPerRow = 128;
   return depth * (kernel.panel_width / kernel.lanes) >= kVectorsPerRow;
 }
 
 }  // namespace
+
+void MultiplyThenFinish(const simd::GemmKernel& kernel, simd::GemmJob job,
+                        const simd::Epilogue& epilogue, int64_t first_channel) {
+  alignas(Buffer::kAlignment) Word sums[simd::kMaxSums + kMaxBlockColumns];
+  const int64_t pitch = RoundUp(job.columns, std::max(kernel.lanes, simd::kMaxLanes));
+  const int64_t tile = job.columns <= kernel.narrow_width ? simd::kNarrowTileRows : kTileRows;
+  // The product shares out a last few rows better if it sees them with the tile before.
+  constexpr int64_t kFewRows = 3;
+  const int64_t most =
+      IsDeep(kernel, job.depth) ? tile : (simd::kMaxSums / pitch - kFewRows) / tile * tile;
+  job.to = {reinterpret_cast<std::byte*>(sums), pitch * simd::kWordBytes};
+  const simd::Block whole = job.block;
+  for (int64_t line = 0; line < whole.lines; ++line) {
+    for (int64_t done = 0; done < whole.count; done += job.block.count) {
+      const int64_t left = whole.count - done;
+      job.block = whole.Part(line, 1, done, left > most + kFewRows ? most : left);
+      const simd::Spacing pixels = std::exchange(job.block.pixels, {.step = 1});
+      kernel.multiply(job);
+      epilogue.Finish(
+          {sums, pitch, {pixels.start, pixels.step, job.block.count}, first_channel, job.columns});
+    }
+  }
+}
 
 PatchProduct::PatchProduct(const ConvolutionDesc& desc, const void* weights, simd::Packing packing,
                            Isa isa)
@@ -40,12 +61,9 @@ PatchProduct::PatchProduct(const ConvolutionDesc& desc, const void* weights, sim
 }
 
 void PatchProduct::Run(Context& context, const Job& job) const {
-  const bool large = IsDeep(kernel_, depth()) && group_size_ >= kLargeWeightsWords;
-  // Narrow rows of sums leave room for more of them.
+  // Narrow panels are quickly done, so a task takes more.
   const int64_t most_tiles =
-      large ? kMaxTaskTiles
-            : kTaskTiles *
-                  std::max<int64_t>(kMaxBlockColumns / RoundUp(columns_, simd::kMaxLanes), 1);
+      kTaskTiles * std::max<int64_t>(kMaxBlockColumns / RoundUp(columns_, simd::kMaxLanes), 1);
   const ProductTasks tasks(job.patches.tile_count(), most_tiles, columns_, kernel_.panel_width,
                            context.threads());
   context.ParallelRanges(tasks.count() * groups_,
@@ -58,51 +76,31 @@ void PatchProduct::Run(Context& context, const Job& job) const {
 }
 
 void PatchProduct::RunTask(const Job& job, const ProductTasks::Task& task, int64_t group) const {
-  const bool deep = IsDeep(kernel_, depth());
-  int64_t offsets[kMaxTaskTiles * kTileRows];
-  int64_t pixels[kMaxTaskTiles * kTileRows];
-  Patches::Stretch stretches[kMaxTaskTiles];
-  size_t stretch_count = 0;
-  for (int64_t tile = 0, row = 0; tile < task.tiles; ++stretch_count) {
-    const Patches::Stretch& stretch = stretches[stretch_count] = job.patches.Describe(
-        task.first_tile + tile, task.tiles - tile, offsets + row, pixels + row);
-    tile += stretch.tiles;
-    row += stretch.pixels;
-  }
-
-  alignas(Buffer::kAlignment) Word sums[simd::kMaxSums];
-  static_assert((kTaskTiles + 1) * kTileRows * kMaxBlockColumns <= simd::kMaxSums);
   simd::Epilogue epilogue = job.epilogue;
-  const int64_t block_columns = deep ? kernel_.panel_width : BlockColumns(kernel_);
+  const int64_t block_columns = epilogue.destination || IsDeep(kernel_, depth())
+                                    ? kernel_.panel_width
+                                    : BlockColumns(kernel_);
   for (int64_t column = task.first_column; column < task.end_column; column += block_columns) {
-    const int64_t columns = std::min(block_columns, task.end_column - column);
+    const int64_t channel = group * columns_ + column;
     simd::GemmJob product = {
         .walk = job.patches.walk(),
-        .input = static_cast<const Word*>(job.input) + group * tap_words_,
+        .input = static_cast<const std::byte*>(job.input) + group * tap_words_ * sizeof(Word),
         .weights = panels_.data<Word>() + group * group_size_ + column * depth(),
         .panel_width = kernel_.panel_width,
         .depth = depth(),
-        .columns = columns,
-        .sums = sums,
-        .sums_pitch = RoundUp(columns, simd::kMaxLanes),
-        .direct = epilogue.direct ? &epilogue : nullptr,
-        .first_channel = group * columns_ + column};
-    const int64_t deep_rows = columns <= kernel_.narrow_width ? simd::kNarrowTileRows : kTileRows;
-    int64_t row = 0;
-    for (const Patches::Stretch& stretch : std::span(stretches, stretch_count)) {
-      epilogue.sum_bias = job.epilogue.sum_bias + stretch.region * job.bias_pitch;
-      product.taps = stretch.taps;
-      for (const int64_t end = row + stretch.pixels; row != end;) {
-        // The product shares out a last few rows better if it sees them with the tile before.
-        const int64_t rows =
-            deep && !epilogue.direct && end - row > deep_rows + 2 ? deep_rows : end - row;
-        product.offsets = std::span(offsets + row, rows);
-        product.pixels = pixels + row;
+        .columns = std::min(block_columns, task.end_column - column)};
+    const bool direct = epilogue.IsDirect(product.columns);
+    if (direct) product.to = epilogue.destination->From(channel);
+    for (int64_t done = 0; done < task.tiles;) {
+      const Patches::Stretch stretch =
+          job.patches.Describe(task.first_tile + done, task.tiles - done);
+      done += stretch.tiles;
+      product.block = stretch.block;
+      if (direct) {
         kernel_.multiply(product);
-        if (!epilogue.direct)
-          epilogue.Finish({sums, product.sums_pitch, std::span(pixels + row, rows),
-                           product.first_channel, columns});
-        row += rows;
+      } else {
+        epilogue.sum_bias = job.epilogue.sum_bias + stretch.region * job.bias_pitch;
+        MultiplyThenFinish(kernel_, product, epilogue, channel);
       }
     }
   }

@@ -9,6 +9,10 @@
 
 namespace spotter::cpu {
 
+// Runs `job` for the output's channels from `first_channel` on, leaving its sums to the epilogue.
+void MultiplyThenFinish(const simd::GemmKernel& kernel, simd::GemmJob job,
+                        const simd::Epilogue& epilogue, int64_t first_channel);
+
 // Convolution as a matrix product: each output pixel's patch times the filters.
 class PatchProduct {
  public:

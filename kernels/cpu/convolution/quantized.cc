@@ -94,7 +94,7 @@ class QuantizedFilter : public Filter {
 
   int64_t WorkspaceBytes(const ConvolutionDesc& desc) const override {
     if (ReadsInPlace(desc)) return 0;
-    return desc.input.pixels() * desc.groups * product_.tap_words() * int64_t{sizeof(Word)};
+    return desc.input.pixels() * desc.groups * product_.tap_words() * simd::kWordBytes;
   }
 
   void Convolve(Context& context, const ConvolutionDesc& desc,
@@ -109,9 +109,9 @@ class QuantizedFilter : public Filter {
                                Recode(desc, buffers, taken, begin, end);
                              });
     }
-    const Patches patches(desc,
-                          in_place ? desc.input.pitch() / 4 : desc.groups * product_.tap_words(),
-                          product_.tap_words());
+    const Patches patches(
+        desc, in_place ? desc.input.pitch() : desc.groups * product_.tap_words() * simd::kWordBytes,
+        product_.tap_words());
 
     simd::Epilogue epilogue = EpilogueFor(desc, buffers);
     const Word zero = desc.input.quantization.zero - taken;

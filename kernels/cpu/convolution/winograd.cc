@@ -15,12 +15,11 @@ namespace spotter::cpu {
 namespace {
 
 using simd::kTileRows;
+using simd::kWordBytes;
+using simd::OutputCell;
 using simd::Word;
 
-constexpr int64_t kMaxPositions = 36;
 constexpr int64_t kMaxCellPixels = 16;
-// Pixels that are finished together, in whole tiles.
-constexpr int64_t kBatchPixels = 3 * kMaxCellPixels;
 // m = 4 stores four times the weights. Layers with more channel pairs than this work on small
 // maps, where fetching those weights takes as long as the multiplications saved.
 constexpr int64_t kMaxPairsForLargeCells = int64_t{128} * 128;
@@ -30,14 +29,6 @@ constexpr int64_t kMaxPairsForLargeCells = int64_t{128} * 128;
 constexpr int64_t kBlockFloats = 49152;
 constexpr int64_t kMinBlockCells = 30;
 constexpr int64_t kMaxBlockCells = 60;
-
-// The output pixels of one cell that lie inside the picture.
-struct OutputCell {
-  int64_t first_pixel;
-  int64_t row_pitch;
-  int64_t rows;
-  int64_t columns;
-};
 
 class WinogradFilter : public Filter {
  public:
@@ -98,33 +89,32 @@ class WinogradFilter : public Filter {
                       const void* input, int64_t first, std::span<OutputCell> cells, Word* output,
                       int64_t cell_pitch, int64_t position_pitch) const {
     const Extent grid = Grid(desc);
-    const auto [height, width] = desc.input.extent();
     const Extent out = desc.output.extent();
-    const int64_t pixel_bytes = desc.input.pitch() * SizeOf(desc.input.type);
-    int64_t left = first % grid.width * m_;
-    int64_t top = first / grid.width % grid.height * m_;
-    int64_t picture = first / grid.width / grid.height;
-    for (OutputCell& cell : cells) {
-      const int64_t first_x = left - desc.window.pad_before.width;
-      const int64_t first_y = top - desc.window.pad_before.height;
-      const void* pixels[kMaxPositions];
-      const void** pixel = pixels;
-      for (int64_t y = first_y; y < first_y + m_ + 2; ++y) {
-        int64_t offset = ((picture * height + y) * width + first_x) * pixel_bytes;
-        for (int64_t x = first_x; x < first_x + m_ + 2; ++x, offset += pixel_bytes) {
-          const bool real = y >= 0 && y < height && x >= 0 && x < width;
-          *pixel++ = real ? static_cast<const void*>(static_cast<const std::byte*>(input) + offset)
-                          : zeros_.data();
-        }
+    const int64_t pitch = desc.input.pitch() * SizeOf(desc.input.type);
+    int64_t column = first % grid.width;
+    for (int64_t row = first / grid.width; !cells.empty(); ++row, column = 0) {
+      const int64_t picture = row / grid.height;
+      const int64_t top = row % grid.height * m_;
+      const int64_t count = std::min(grid.width - column, std::ssize(cells));
+      transforms.transform_input(
+          {.picture = static_cast<const std::byte*>(input) +
+                      picture * desc.input.height() * desc.input.width() * pitch,
+           .size = desc.input.extent(),
+           .pitch = pitch,
+           .channels = channels_,
+           .zeros = reinterpret_cast<const std::byte*>(zeros_.data()),
+           .top = top - desc.window.pad_before.height,
+           .left = column * m_ - desc.window.pad_before.width,
+           .count = count,
+           .output = reinterpret_cast<std::byte*>(output),
+           .cell_pitch = cell_pitch * kWordBytes,
+           .position_pitch = position_pitch * kWordBytes});
+      for (int64_t i = 0, left = column * m_; i < count; ++i, left += m_) {
+        cells[i] = {(picture * out.height + top) * out.width + left, out.width,
+                    std::min(m_, out.height - top), std::min(m_, out.width - left)};
       }
-      transforms.transform_input(pixels, channels_, output,
-                                 position_pitch * simd::ValuesPerWord(packing_));
-      output += cell_pitch;
-      cell = {(picture * out.height + top) * out.width + left, out.width,
-              std::min(m_, out.height - top), std::min(m_, out.width - left)};
-      if ((left += m_) < out.width) continue;
-      left = 0;
-      if ((top += m_) >= out.height) top = 0, ++picture;
+      output += count * cell_pitch;
+      cells = cells.subspan(count);
     }
   }
 
@@ -140,60 +130,54 @@ class WinogradFilter : public Filter {
 
     const int64_t sums_pitch = std::min(kMaxBlockColumns, RoundUp(filters_, simd::kMaxLanes));
     const int64_t sums_positions = odd_lines(cell_count * sums_pitch);
-    auto* transformed = scratch.Reserve<float>(positions_ * (input_positions + sums_positions) +
-                                               kTileRows * sums_pitch);
+    auto* transformed = scratch.Reserve<float>(positions_ * (input_positions + sums_positions));
     float* sums = transformed + positions_ * input_positions;
 
     OutputCell cells[kMaxBlockCells];
     TransformCells(desc, transforms, input, first_cell, std::span(cells, cell_count),
                    reinterpret_cast<Word*>(transformed), input_pitch, input_positions);
-    int64_t offsets[kMaxBlockCells];
-    for (int64_t i = 0; i < cell_count; ++i) offsets[i] = i * input_pitch;
 
     const int64_t panels_size = PackedSize(gemm_, filters_, depth_);
     for (int64_t column = task.first_column; column < task.end_column;
          column += BlockColumns(gemm_)) {
       const int64_t columns = std::min(BlockColumns(gemm_), task.end_column - column);
+      simd::GemmJob product = {.block = {.count = cell_count,
+                                         .input = {.step = input_pitch * kWordBytes},
+                                         .pixels = {.step = 1},
+                                         .taps = {.length = depth_}},
+                               .panel_width = gemm_.panel_width,
+                               .depth = depth_,
+                               .columns = columns,
+                               .to = {.pitch = sums_pitch * kWordBytes}};
       for (int64_t position = 0; position < positions_; ++position) {
-        gemm_.multiply(
-            {.offsets = std::span(offsets, cell_count),
-             .taps = {.length = depth_},
-             .input = reinterpret_cast<const Word*>(transformed) + position * input_positions,
-             .weights = panels_.data<Word>() + position * panels_size + column * depth_,
-             .panel_width = gemm_.panel_width,
-             .depth = depth_,
-             .columns = columns,
-             .sums = reinterpret_cast<Word*>(sums + position * sums_positions),
-             .sums_pitch = sums_pitch});
+        product.input = reinterpret_cast<std::byte*>(transformed + position * input_positions);
+        product.weights = panels_.data<Word>() + position * panels_size + column * depth_;
+        product.to.output = reinterpret_cast<std::byte*>(sums + position * sums_positions);
+        gemm_.multiply(product);
       }
-      FinishCells(transforms, std::span(cells, cell_count), {sums, sums_pitch, {}, column, columns},
-                  sums_positions, epilogue);
+      FinishCells(transforms,
+                  {sums, sums_pitch, sums_positions, std::span(cells, cell_count), columns}, column,
+                  epilogue);
     }
   }
 
-  // `sums` has a row for each cell, and is the first of the positions.
-  void FinishCells(const simd::WinogradKernels& transforms, std::span<const OutputCell> cells,
-                   const simd::Sums& sums, int64_t position_pitch,
-                   const simd::Epilogue& epilogue) const {
-    alignas(Buffer::kAlignment) float values[kBatchPixels * kMaxBlockColumns];
-    int64_t pixels[kBatchPixels];
-    int64_t count = 0;
-    const auto* from = static_cast<const float*>(sums.values);
-    for (const OutputCell& cell : cells) {
-      float* made = values + count * sums.pitch;
-      transforms.transform_output(from, position_pitch, sums.channels, made, sums.pitch);
-      from += sums.pitch;
+  void FinishCells(const simd::WinogradKernels& transforms, simd::CellSums sums,
+                   int64_t first_channel, const simd::Epilogue& epilogue) const {
+    if (epilogue.IsDirect(sums.channels))
+      return transforms.transform_output(sums, epilogue.destination->From(first_channel));
+    alignas(Buffer::kAlignment) float values[kMaxCellPixels * kMaxBlockColumns] = {};
+    const OutputCell whole = {0, m_, m_, m_};
+    for (const OutputCell& cell : std::exchange(sums.cells, std::span(&whole, 1))) {
+      transforms.transform_output(
+          sums, {reinterpret_cast<std::byte*>(values), kMaxBlockColumns * kWordBytes});
       for (int64_t y = 0; y < cell.rows; ++y) {
-        // A cell that hangs over the right edge closes its gaps.
-        if (cell.columns < m_ && y > 0)
-          std::copy_n(made + y * m_ * sums.pitch, cell.columns * sums.pitch,
-                      values + count * sums.pitch);
-        for (int64_t x = 0; x < cell.columns; ++x)
-          pixels[count++] = cell.first_pixel + y * cell.row_pitch + x;
+        epilogue.Finish({values + y * m_ * kMaxBlockColumns,
+                         kMaxBlockColumns,
+                         {cell.first_pixel + y * cell.row_pitch, 1, cell.columns},
+                         first_channel,
+                         sums.channels});
       }
-      if (count + m_ * m_ <= kBatchPixels && &cell != &cells.back()) continue;
-      epilogue.Finish({values, sums.pitch, std::span(pixels, std::exchange(count, 0)),
-                       sums.first_channel, sums.channels});
+      sums.values += sums.cell_pitch;
     }
   }
 

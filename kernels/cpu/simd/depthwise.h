@@ -2,30 +2,18 @@
 
 #include <cstdint>
 
-#include "kernels/convolution.h"
-#include "kernels/cpu/isa.h"
-#include "kernels/cpu/simd/epilogue.h"
+#include "kernels/cpu/simd/gemm.h"
 
 namespace spotter::cpu::simd {
 
-// Output pixels that are computed together, sharing their loads.
-inline constexpr int64_t kStripPixels = 8;
-
-// A run of output pixels in one row.
-struct DepthwiseRun {
-  const void* input;     // The picture's first pixel.
-  const float* weights;  // [tap][channel], each tap `pitch` long.
-  float* sums;           // [pixel][channel], likewise, with room for whole strips.
-  int64_t pitch;
-  int64_t y;
-  int64_t first_x;
-  int64_t pixels;
-  // If set, the sums of a BF16 input are finished at once, from this pixel of its output on.
-  const Epilogue* direct;
-  int64_t first_pixel;
-};
-
-using DepthwiseFn = void (*)(const ConvolutionDesc& desc, const DepthwiseRun& run);
-DepthwiseFn SelectDepthwise(Isa isa, DataType input);
+// The loop of the matrix product, in which each column meets its own channel of the input. A job
+// is one panel, and a tap has a length of 1. It reads whole multiples of `lanes` channels, unless
+// there are fewer than that in all.
+//
+// The input is F32, or BF16 given HasBfloatDot. Weights and bias are floats, unless `lanes` is
+// kPairedLanes. Then each that many columns lie as the even ones and then the odd ones, and a word
+// has its weight as BF16 in the half where the input has that channel, and 0 in the other.
+GemmKernel SelectDepthwise(Isa isa, DataType input, int64_t channels);
+inline constexpr int64_t kPairedLanes = 32;
 
 }  // namespace spotter::cpu::simd

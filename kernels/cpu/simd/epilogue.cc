@@ -32,7 +32,7 @@ class Finisher {
         order_(epilogue.residual_order) {}
 
   HWY_INLINE void operator()(const Sums sums) const {
-    for (int64_t row = 0; row < std::ssize(sums.pixels); row += kRows) FinishRows(sums, row);
+    for (int64_t row = 0; row < sums.pixels.count; row += kRows) FinishRows(sums, row);
   }
 
  private:
@@ -46,7 +46,7 @@ class Finisher {
     Out* to[kRows];
     SPOTTER_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      const int64_t row = std::min(first_row + r, std::ssize(sums.pixels) - 1);
+      const int64_t row = std::min(first_row + r, sums.pixels.count - 1);
       from[r] = static_cast<const float*>(sums.values) + row * sums.pitch;
       pixels[r] = sums.pixels[row];
       to[r] = output_ + pixels[r] * output_pitch_ + sums.first_channel;
@@ -92,16 +92,17 @@ HWY_NOINLINE void FinishAs(const Epilogue& epilogue, const Sums& sums) {
 HWY_INLINE void DeliverCodes(const Epilogue& epilogue, uint8_t* codes, int64_t pitch,
                              const Sums& sums) {
   if (epilogue.look_up != nullptr)
-    epilogue.look_up(epilogue.desc->output_table.data(), codes, std::ssize(sums.pixels) * pitch);
+    epilogue.look_up(epilogue.desc->output_table.data(), codes, sums.pixels.count * pitch);
   uint8_t* const output = static_cast<uint8_t*>(epilogue.output) + sums.first_channel;
   const int64_t output_pitch = epilogue.output_pitch;
   const int64_t channels = sums.channels;
-  for (const int64_t pixel : sums.pixels) {
+  const Pixels pixels = sums.pixels;
+  for (int64_t row = 0; row < pixels.count; ++row) {
     static_assert(kPieceChannels == 64);
     if (channels == kPieceChannels) {
-      std::memcpy(output + pixel * output_pitch, codes, kPieceChannels);
+      std::memcpy(output + pixels[row] * output_pitch, codes, kPieceChannels);
     } else {
-      CopyFew<32>(codes, output + pixel * output_pitch, channels);
+      CopyFew<32>(codes, output + pixels[row] * output_pitch, channels);
     }
     codes += pitch;
   }
@@ -110,14 +111,13 @@ HWY_INLINE void DeliverCodes(const Epilogue& epilogue, uint8_t* codes, int64_t p
 // Real values that start or end in another type. They pass through buffers in L1, a few at a time,
 // so that the activations are compiled only once.
 void FinishPiece(const Epilogue& epilogue, const Sums sums) {
-  constexpr int64_t kRows[kTileRows] = {0, 1, 2, 3, 4, 5};
   alignas(64) float values[kTileRows * kPieceChannels];
   alignas(64) float residuals[kTileRows * kPieceChannels];
   const ConvolutionDesc& desc = *epilogue.desc;
-  const int64_t rows = std::ssize(sums.pixels);
+  const int64_t rows = sums.pixels.count;
   const int64_t first = sums.first_channel;
 
-  Sums real = {sums.values, sums.pitch, std::span(kRows, rows), 0, RoundUp(sums.channels, kLanes)};
+  Sums real = {sums.values, sums.pitch, {0, 1, rows}, 0, RoundUp(sums.channels, kLanes)};
   if (IsQuantized(desc.input.type)) {
     for (int64_t c = 0; c < sums.channels; c += kLanes) {
       const Ints bias = hn::LoadU(kInts, epilogue.sum_bias + first + c);
@@ -170,9 +170,9 @@ void FinishPiece(const Epilogue& epilogue, const Sums sums) {
 }
 
 void FinishConverting(const Epilogue& epilogue, const Sums& sums) {
-  for (int64_t row = 0; row < std::ssize(sums.pixels); row += kTileRows) {
-    const auto pixels =
-        sums.pixels.subspan(row, std::min<int64_t>(kTileRows, std::ssize(sums.pixels) - row));
+  for (int64_t row = 0; row < sums.pixels.count; row += kTileRows) {
+    const Pixels pixels = {sums.pixels[row], sums.pixels.step,
+                           std::min<int64_t>(kTileRows, sums.pixels.count - row)};
     for (int64_t c = 0; c < sums.channels; c += kPieceChannels) {
       FinishPiece(epilogue,
                   {static_cast<const Word*>(sums.values) + row * sums.pitch + c, sums.pitch, pixels,
@@ -183,8 +183,8 @@ void FinishConverting(const Epilogue& epilogue, const Sums& sums) {
 
 void FinishSums(const Epilogue& epilogue, const Sums& sums) {
   const auto* values = static_cast<const Word*>(sums.values);
-  for (const int64_t pixel : sums.pixels) {
-    Word* to = static_cast<Word*>(epilogue.output) + pixel * epilogue.output_pitch;
+  for (int64_t row = 0; row < sums.pixels.count; ++row) {
+    Word* to = static_cast<Word*>(epilogue.output) + sums.pixels[row] * epilogue.output_pitch;
     for (int64_t c = 0, k = sums.first_channel; c < sums.channels; ++c, ++k)
       to[k] = values[c] + epilogue.sum_bias[k];
     values += sums.pitch;
@@ -224,7 +224,7 @@ HWY_INLINE void FinishCodesWith(const Epilogue& epilogue, const Sums sums, const
   const auto* values = static_cast<const int32_t*>(sums.values);
   alignas(64) uint8_t codes[kMaxSums];
   int64_t channel = 0;
-  for (int64_t i = 0; i < std::ssize(sums.pixels) * sums.pitch; i += 4 * kLanes) {
+  for (int64_t i = 0; i < sums.pixels.count * sums.pitch; i += 4 * kLanes) {
     Ints four[4];
     SPOTTER_UNROLL
     for (int v = 0; v < 4; ++v) {
@@ -239,14 +239,15 @@ HWY_INLINE void FinishCodesWith(const Epilogue& epilogue, const Sums sums, const
 }
 
 void FinishCodes(const Epilogue& epilogue, const Sums& sums) {
-  // Anything past this saturates the output, and nothing up to it overflows.
+  // Anything past this saturates the output, and nothing up to it overflows. What is far below
+  // zero converts to the least int32.
   constexpr int32_t kFar = 1 << 20;
   const Ints zero = hn::Set(kInts, epilogue.desc->output.quantization.zero);
   if (epilogue.desc->rounding == Rounding::kOnceToEven) {
     const float* multipliers = epilogue.multipliers + sums.first_channel;
     return FinishCodesWith(epilogue, sums, [&](Ints sum, int64_t channel) SPOTTER_LAMBDA {
       const Floats scaled = hn::Mul(hn::ConvertTo(kFloats, sum), Load(multipliers + channel));
-      return hn::Add(RoundSmall(Clamp(scaled, Splat(-kFar), Splat(kFar))), zero);
+      return hn::Add(RoundSmall(AtMost(scaled, Splat(kFar))), zero);
     });
   }
   const int left = std::max(-epilogue.fixed_point.shift, 0);
@@ -278,14 +279,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace spotter::cpu::simd {
-
-bool IsDirect(Isa isa, const ConvolutionDesc& desc) {
-  using enum Activation::Kind;
-  const Activation::Kind kind = desc.activation.kind;
-  return isa == Isa::kAvx512 && desc.output.type == DataType::kBF16 &&
-         !IsQuantized(desc.input.type) && desc.residual_order == Residual::kNone &&
-         (kind == kNone || kind == kClamp || kind == kLeakyRelu || kind == kSilu);
-}
 
 FinishFn SelectFinish(Isa isa, const ConvolutionDesc& desc) {
   return SPOTTER_FOR_ISA(isa, FinishFor)(desc);

@@ -11,56 +11,38 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd/byte_dot-inl.h"
-#include "kernels/cpu/simd/direct-inl.h"
+#include "kernels/cpu/simd/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
 namespace {
 
-constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
-
-struct FloatArithmetic {
-  // With kTileRows, this leaves just enough registers for the operands.
-  static constexpr int kMaxVectors = kHas32Registers ? 4 : 2;
-  using Operand = Floats;
-  using Sum = Floats;
-
-  static HWY_INLINE Sum Zero() { return Splat(0); }
-  static HWY_INLINE Operand Weights(const Word* from) {
-    return Load(reinterpret_cast<const float*>(from));
-  }
-  static HWY_INLINE Operand Broadcast(const Word* from) {
+struct FloatArithmetic : FloatSums {
+  static HWY_INLINE Floats Input(const std::byte* pixel, int /*v*/, int64_t /*columns*/) {
     float value;
-    std::memcpy(&value, from, sizeof value);
+    std::memcpy(&value, pixel, sizeof value);
     return Splat(value);
   }
-  static HWY_INLINE void Add(Operand a, Operand b, Sum& sum) { sum = hn::MulAdd(a, b, sum); }
-  static HWY_INLINE void Save(Sum sum, Word* to) { Store(sum, reinterpret_cast<float*>(to)); }
 };
 
 #if HWY_TARGET == HWY_AVX3
-// As assembly it needs no target of its own: HasBfloatDot guards its use.
 struct BfloatArithmetic : FloatArithmetic {
-  static HWY_INLINE void Add(Operand a, Operand b, Sum& sum) {
-    // Given `sum` itself, GCC would keep the whole array of sums in memory.
-    __m512 total = sum.raw;
-    asm("vdpbf16ps %2, %1, %0" : "+v"(total) : "v"(a.raw), "v"(b.raw));
-    sum.raw = total;
-  }
+  static HWY_INLINE void Add(Floats a, Floats b, Sum& sum) { AddBfloatDot(a, b, sum); }
 };
 #else
 using BfloatArithmetic = FloatArithmetic;  // Never chosen.
 #endif
 
 struct IntegerOperands {
-  using Operand = Ints;
+  static constexpr int kVectorStep = 1;
+  static constexpr bool kOneWordTaps = false;
 
-  static HWY_INLINE Operand Weights(const Word* from) {
+  static HWY_INLINE Ints Weights(const Word* from) {
     return hn::LoadU(kInts, reinterpret_cast<const int32_t*>(from));
   }
-  static HWY_INLINE Operand Broadcast(const Word* from) {
+  static HWY_INLINE Ints Input(const std::byte* pixel, int /*v*/, int64_t /*columns*/) {
     int32_t word;
-    std::memcpy(&word, static_cast<const void*>(from), sizeof word);  // It may be misaligned.
+    std::memcpy(&word, pixel, sizeof word);
     return hn::Set(kInts, word);
   }
 };
@@ -74,8 +56,8 @@ struct PairArithmetic : IntegerOperands {
     Ints high;
   };
 
-  static HWY_INLINE Sum Zero() { return {hn::Zero(kInts), hn::Zero(kInts)}; }
-  static HWY_INLINE void Add(Operand a, Operand b, Sum& sum) {
+  static HWY_INLINE Sum Start(const float* /*bias*/) { return {hn::Zero(kInts), hn::Zero(kInts)}; }
+  static HWY_INLINE void Add(Ints a, Ints b, Sum& sum) {
 #if HWY_TARGET == HWY_SCALAR
     const int32_t x = hn::GetLane(a);
     const int32_t y = hn::GetLane(b);
@@ -87,122 +69,21 @@ struct PairArithmetic : IntegerOperands {
                                             sum.low, sum.high);
 #endif
   }
-  static HWY_INLINE void Save(Sum sum, Word* to) {
-    hn::StoreU(hn::RearrangeToOddPlusEven(sum.low, sum.high), kInts,
-               reinterpret_cast<int32_t*>(to));
-  }
+  static HWY_INLINE Ints Result(Sum sum) { return hn::RearrangeToOddPlusEven(sum.low, sum.high); }
 };
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
 struct QuadArithmetic : IntegerOperands {
-  static constexpr int kMaxVectors = FloatArithmetic::kMaxVectors;
+  static constexpr int kMaxVectors = kWidestTile;
   using Sum = Ints;
 
-  static HWY_INLINE Sum Zero() { return hn::Zero(kInts); }
-  static HWY_INLINE void Add(Operand a, Operand b, Sum& sum) { AddByteDot(a, b, sum); }
-  static HWY_INLINE void Save(Sum sum, Word* to) {
-    hn::StoreU(sum, kInts, reinterpret_cast<int32_t*>(to));
-  }
+  static HWY_INLINE Sum Start(const float* /*bias*/) { return hn::Zero(kInts); }
+  static HWY_INLINE void Add(Ints a, Ints b, Sum& sum) { AddByteDot(a, b, sum); }
+  static HWY_INLINE Ints Result(Sum sum) { return sum; }
 };
 #else
 using QuadArithmetic = PairArithmetic;  // Never chosen: these targets have no byte dot.
 #endif
-
-// Panels of up to this many vectors leave registers for twice the rows.
-template <typename Arithmetic>
-constexpr int kNarrowVectors = Arithmetic::kMaxVectors / 2 * sizeof(Floats) /
-                               sizeof(typename Arithmetic::Sum);
-
-// The innermost loop of every dense convolution. With one pixel too few, it repeats the last.
-template <typename Arithmetic, int kRows, int kVectors>
-HWY_NOINLINE void MultiplyTile(const GemmJob& job, int64_t first_row, int64_t row_count,
-                               int64_t column) {
-  const int64_t* offsets = job.offsets.data() + first_row;
-  const Word* panel = job.weights + column * job.depth;
-  constexpr int64_t kWidth = kVectors * kLanes;
-  // On Arm, GCC cannot inline a vector's constructor into a struct's. Braces do without that one.
-  typename Arithmetic::Sum totals[kRows][kVectors] = {};
-  const Word* rows[kRows];
-  SPOTTER_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    rows[r] = job.input + offsets[r + 1 < kRows ? r : row_count - 1];
-    SPOTTER_UNROLL
-    for (int v = 0; v < kVectors; ++v) totals[r][v] = Arithmetic::Zero();
-  }
-  for (int64_t i = 0; i < job.taps.down; ++i) {
-    const Word* weights = panel + (job.taps.weight_row + i * job.walk.weights_down) * kWidth;
-    int64_t tap = i * job.walk.input_down;
-    int64_t taps_left = job.taps.across;
-    do {
-      int64_t k = tap;
-      const int64_t end = tap + job.taps.length;
-      do {
-        typename Arithmetic::Operand columns[kVectors];
-        SPOTTER_UNROLL
-        for (int v = 0; v < kVectors; ++v) columns[v] = Arithmetic::Weights(weights + v * kLanes);
-        SPOTTER_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          const auto value = Arithmetic::Broadcast(rows[r] + k);
-          SPOTTER_UNROLL
-          for (int v = 0; v < kVectors; ++v) Arithmetic::Add(value, columns[v], totals[r][v]);
-        }
-        weights += kWidth;
-      } while (++k != end);
-      tap += job.walk.input_across;
-    } while (--taps_left != 0);
-  }
-  if constexpr (kComputesOnBfloats && std::is_same_v<typename Arithmetic::Sum, Floats>) {
-    if (job.direct != nullptr) {
-      const int64_t* pixels = job.pixels + first_row;
-      return FinishDirectly(
-          *job.direct, totals, row_count < kRows ? kRows - 1 : kRows,
-          [&](int r) { return pixels[r]; }, job.first_channel + column,
-          std::min(job.columns - column, kWidth));
-    }
-  }
-  const int64_t pitch = job.sums_pitch;
-  Word* sums = job.sums + first_row * pitch + column;
-  SPOTTER_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    SPOTTER_UNROLL
-    for (int v = 0; v < kVectors; ++v)
-      Arithmetic::Save(totals[r][v], sums + r * pitch + v * kLanes);
-  }
-}
-
-template <typename Arithmetic, int kVectors>
-void MultiplyPanel(const GemmJob& job, int64_t column) {
-  if constexpr (kVectors > 1) {
-    if (std::min(job.columns - column, job.panel_width) <= (kVectors - 1) * kLanes)
-      return MultiplyPanel<Arithmetic, kVectors - 1>(job, column);
-  }
-  int64_t left = std::ssize(job.offsets);
-  const auto take = [&](auto multiply, int64_t rows) {
-    multiply(job, std::ssize(job.offsets) - left, rows, column);
-    return rows;
-  };
-  if constexpr (kVectors <= kNarrowVectors<Arithmetic>) {
-    while (left >= kNarrowTileRows)
-      left -= take(MultiplyTile<Arithmetic, kNarrowTileRows, kVectors>, kNarrowTileRows);
-  }
-  static_assert(kTileRows == 6);
-  // Two tiles of four are better than one of six and one of two, whose sums wait for each other.
-  while (left >= 5 && left != 7 && left != 8)
-    left -= take(MultiplyTile<Arithmetic, 6, kVectors>, std::min<int64_t>(left, 6));
-  while (left >= 3) left -= take(MultiplyTile<Arithmetic, 4, kVectors>, std::min<int64_t>(left, 4));
-  if (left > 0) take(MultiplyTile<Arithmetic, 2, kVectors>, left);
-}
-
-template <typename Arithmetic>
-void Multiply(const GemmJob& job) {
-  for (int64_t column = 0; column < job.columns; column += job.panel_width) {
-    MultiplyPanel<Arithmetic, Arithmetic::kMaxVectors>(job, column);
-  }
-}
-
-template <typename Arithmetic>
-constexpr GemmKernel kKernel = {Multiply<Arithmetic>, kLanes, kLanes* Arithmetic::kMaxVectors,
-                                kLanes* kNarrowVectors<Arithmetic>};
 
 GemmKernel KernelFor(Packing packing) {
   if (packing == Packing::kFloat) return kKernel<FloatArithmetic>;

@@ -1,17 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "kernels/cpu/isa.h"
+#include "kernels/cpu/simd/destination.h"
 #include "kernels/tensor.h"
 
 namespace spotter::cpu::simd {
 
-struct Epilogue;
-
 // What one lane multiplies in one step. Sums are a float or an int32.
 using Word = uint32_t;
+inline constexpr int64_t kWordBytes = sizeof(Word);
 
 // A word holds a float, two BF16, two int16, or four bytes. kBfloats needs HasBfloatDot, and kQuad
 // HasByteDot.
@@ -47,29 +46,48 @@ struct Taps {
   int64_t length;  // Of a tap, in words.
 };
 
-// From one tap to the next, in words of the input and in rows of the weights.
+// From one tap to the next, in bytes of the input and in rows of the weights.
 struct TapWalk {
-  int64_t input_down;
-  int64_t input_across;
-  int64_t weights_down;
+  int64_t input_down = 0;
+  int64_t input_across = 0;
+  int64_t weights_down = 0;
 };
 
-// sums = the pixels times the weights. `sums` needs room for one more row.
-struct GemmJob {
-  std::span<const int64_t> offsets;  // Of each pixel's first tap in the input.
+struct Spacing {
+  int64_t At(int64_t line, int64_t index) const { return start + line * line_step + index * step; }
+
+  int64_t start = 0;
+  int64_t step = 0;
+  int64_t line_step = 0;
+};
+
+// Lines of evenly spaced pixels that take the same taps.
+struct Block {
+  Block Part(int64_t first_line, int64_t line_count, int64_t first, int64_t pixel_count) const {
+    return {line_count,
+            pixel_count,
+            {input.At(first_line, first), input.step, input.line_step},
+            {pixels.At(first_line, first), pixels.step, pixels.line_step},
+            taps};
+  }
+
+  int64_t lines = 1;
+  int64_t count;
+  Spacing input;   // The offset in bytes of each one's first tap.
+  Spacing pixels;  // Each one's index in the output.
   Taps taps;
+};
+
+// The pixels times the weights.
+struct GemmJob {
+  Block block;
   TapWalk walk;
-  const Word* input;
+  const std::byte* input;
   const Word* weights;  // Panels, each of `depth` rows. Only the last may be narrower.
   int64_t panel_width;
   int64_t depth;
   int64_t columns;
-  Word* sums;
-  int64_t sums_pitch;
-  // If set, the sums are finished at once, into these pixels and channels of its output.
-  const Epilogue* direct = nullptr;
-  const int64_t* pixels = nullptr;
-  int64_t first_channel = 0;
+  Destination to;
 };
 
 struct GemmKernel {

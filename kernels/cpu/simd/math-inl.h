@@ -17,15 +17,25 @@ HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
 
 // NaN stays NaN. Highway's Min and Max see to that only on x86 vectors, as the second operand.
-HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) {
+HWY_INLINE Floats AtLeast(Floats x, Floats low) {
 #if HWY_TARGET == HWY_SCALAR
-  return Splat(std::min(std::max(hn::GetLane(x), hn::GetLane(low)), hn::GetLane(high)));
+  return Splat(std::max(hn::GetLane(x), hn::GetLane(low)));
 #elif HWY_TARGET == HWY_NEON
-  return Floats(vminq_f32(high.raw, vmaxq_f32(low.raw, x.raw)));
+  return Floats(vmaxq_f32(low.raw, x.raw));
 #else
-  return hn::Min(high, hn::Max(low, x));
+  return hn::Max(low, x);
 #endif
 }
+HWY_INLINE Floats AtMost(Floats x, Floats high) {
+#if HWY_TARGET == HWY_SCALAR
+  return Splat(std::min(hn::GetLane(x), hn::GetLane(high)));
+#elif HWY_TARGET == HWY_NEON
+  return Floats(vminq_f32(high.raw, x.raw));
+#else
+  return hn::Min(high, x);
+#endif
+}
+HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) { return AtMost(AtLeast(x, low), high); }
 
 // What hn::Max makes of NaN depends on the target.
 HWY_INLINE Floats MaxOrNan(Floats a, Floats b) {
@@ -37,6 +47,10 @@ HWY_INLINE Floats MinOrNan(Floats a, Floats b) {
 
 HWY_INLINE Floats LeakyRelu(Floats x, Floats slope) {
   return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(slope, x), x);
+}
+
+HWY_INLINE Floats HardSigmoid(Floats x, Floats alpha, Floats beta) {
+  return Clamp(hn::MulAdd(alpha, x, beta), Splat(0), Splat(1));
 }
 
 // 2^x + addend, with x held to [-126, 126]. The relative error of the power is under 3e-7.
@@ -65,19 +79,52 @@ HWY_INLINE Floats TimesSigmoid(Floats numerator, Floats x) {
   return hn::Div(numerator, Exp2Plus(hn::Mul(x, Splat(-std::numbers::log2e_v<float>)), Splat(1)));
 }
 
-// Likewise, to within 2e-4, which is enough for a result that is stored as BF16.
-HWY_INLINE Floats RoughlyTimesSigmoid(Floats numerator, Floats x) {
 #if HWY_TARGET == HWY_AVX3
-  const Floats power = hn::Mul(x, Splat(-std::numbers::log2e_v<float>));
-  const Floats rest{_mm512_maskz_reduce_ps(0xffff, power.raw, _MM_FROUND_TO_NEG_INF)};
-  // The minimax cubic of 2^rest on [0, 1].
-  Floats sum = hn::MulAdd(Splat(0.0780245f), rest, Splat(0.2260672f));
-  sum = hn::MulAdd(hn::MulAdd(sum, rest, Splat(0.6958335f)), rest, Splat(0.9999252f));
-  const Floats divisor =
-      hn::Add(Floats{_mm512_maskz_scalef_ps(0xffff, sum.raw, power.raw)}, Splat(1));
-  return hn::Mul(numerator, Floats{_mm512_maskz_rcp14_ps(0xffff, divisor.raw)});
+// SiLU is max(x, 0) less a dip that depends only on |x|. Piece i of the dip is a parabola around
+// |x| = i / 2, and the last is 0.
+struct SiluPieces {
+  static constexpr int kCount = 32;
+
+  static constexpr double Dip(double x) {
+    double exp = 1;
+    for (int term = 80; term > 0; --term) exp = 1 + exp * x / term;
+    return x / (1 + exp);
+  }
+
+  constexpr SiluPieces() {
+    for (int i = 0; i < kCount - 1; ++i) {
+      // Through Chebyshev's nodes. The first piece is half as wide, and exact at 0.
+      const double gap = i == 0 ? 0.115 : std::numbers::sqrt3 / 8;
+      const double x = i == 0 ? gap : i / 2.0;
+      const double square = (Dip(x + gap) - 2 * Dip(x) + Dip(x - gap)) / (2 * gap * gap);
+      const double linear = (Dip(x + gap) - Dip(x - gap)) / (2 * gap) - 2 * square * x;
+      factors[0][i] = i == 0 ? 0 : static_cast<float>(Dip(x) - (linear + square * x) * x);
+      factors[1][i] = static_cast<float>(linear);
+      factors[2][i] = static_cast<float>(square);
+    }
+  }
+
+  alignas(64) float factors[3][kCount] = {};
+};
+#endif
+
+// x * sigmoid(x), to within 3e-4. That is finer than a BF16 resolves where the error is largest.
+HWY_INLINE Floats RoughSilu(Floats x) {
+#if HWY_TARGET == HWY_AVX3
+  static constexpr SiluPieces kPieces;
+  constexpr int kLeastMagnitude = 0b1010;
+  const Floats size{_mm512_maskz_range_ps(0xffff, x.raw, Splat((SiluPieces::kCount - 1) / 2.0f).raw,
+                                          kLeastMagnitude)};
+  // Adding this leaves round(2 * size) in the low bits.
+  const Ints piece = hn::BitCast(kInts, hn::Add(size, Splat(0x1.8p22f)));
+  const auto factor = [&](int power) SPOTTER_LAMBDA {
+    const float* table = kPieces.factors[power];
+    return Floats{_mm512_permutex2var_ps(Load(table).raw, piece.raw, Load(table + kLanes).raw)};
+  };
+  return hn::Sub(AtLeast(x, Splat(0)),
+                 hn::MulAdd(hn::MulAdd(factor(2), size, factor(1)), size, factor(0)));
 #else
-  return TimesSigmoid(numerator, x);
+  return TimesSigmoid(x, x);
 #endif
 }
 
@@ -110,9 +157,6 @@ template <typename Out = float, typename Use>
 HWY_INLINE void WithActivation(const Activation& activation, const Use& use) {
   const Floats alpha = Splat(activation.alpha);
   const Floats beta = Splat(activation.beta);
-  const auto hard_sigmoid = [&](Floats x) SPOTTER_LAMBDA {
-    return Clamp(hn::MulAdd(alpha, x, beta), Splat(0), Splat(1));
-  };
   switch (activation.kind) {
     using enum Activation::Kind;
     case kNone:
@@ -125,12 +169,12 @@ HWY_INLINE void WithActivation(const Activation& activation, const Use& use) {
       return use([](Floats x) SPOTTER_LAMBDA { return TimesSigmoid(Splat(1), x); });
     case kSilu:
       return use([](Floats x) SPOTTER_LAMBDA {
-        return std::is_same_v<Out, Bfloat> ? RoughlyTimesSigmoid(x, x) : TimesSigmoid(x, x);
+        return std::is_same_v<Out, Bfloat> ? RoughSilu(x) : TimesSigmoid(x, x);
       });
     case kHardSigmoid:
-      return use(hard_sigmoid);
+      return use([&](Floats x) SPOTTER_LAMBDA { return HardSigmoid(x, alpha, beta); });
     case kHardSwish:
-      return use([&](Floats x) SPOTTER_LAMBDA { return hn::Mul(x, hard_sigmoid(x)); });
+      return use([&](Floats x) SPOTTER_LAMBDA { return hn::Mul(x, HardSigmoid(x, alpha, beta)); });
     case kMish:
       return use([](Floats x) SPOTTER_LAMBDA { return Mish(x); });
     case kGelu:

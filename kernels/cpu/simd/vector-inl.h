@@ -207,22 +207,6 @@ HWY_INLINE void Store(Vector values, T* to, int64_t count) {
   }
 }
 
-// All of `first`, and `count` elements of `second` after it.
-HWY_INLINE void StoreTwo(Floats first, Floats second, Bfloat* to, int64_t count) {
-#if HWY_TARGET == HWY_AVX3
-  alignas(64) constexpr uint16_t kOdd[] = {1,  3,  5,  7,  9,  11, 13, 15, 17, 19, 21,
-                                           23, 25, 27, 29, 31, 33, 35, 37, 39, 41, 43,
-                                           45, 47, 49, 51, 53, 55, 57, 59, 61, 63};
-  _mm512_mask_storeu_epi16(
-      to, _bzhi_u32(~0U, kLanes + count),
-      _mm512_permutex2var_epi16(RoundToBfloat(first).raw, _mm512_load_si512(kOdd),
-                                RoundToBfloat(second).raw));
-#else
-  Store(first, to);
-  Store(second, to + kLanes, count);
-#endif
-}
-
 // Calls body(i, n) for i = 0, kLanes, ... below `count`, where n elements remain for that vector.
 // n is a constant in all but the last call, so the partial loads and stores above cost nothing.
 template <typename Body>

@@ -1,5 +1,6 @@
 #include "kernels/cpu/simd/winograd.h"
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/cpu/simd/targets.h"
@@ -8,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/winograd.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd/vector-inl.h"
+#include "kernels/cpu/simd/destination-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace spotter::cpu::simd::HWY_NAMESPACE {
@@ -111,46 +112,90 @@ HWY_INLINE void TransformSquare(const Get& get, const Put& put) {
   for (int i = 0; i < kOut; ++i) put(i, kTransform(rows[i]));
 }
 
-template <int kSide, typename Out>
-HWY_INLINE void StorePositions(int row, const Line<kSide>& line, Out* to, int64_t position_pitch) {
-  SPOTTER_UNROLL
-  for (int j = 0; j < kSide; ++j) Store(line.at[j], to + (row * kSide + j) * position_pitch);
-}
-
 template <int kM>
 void TransformWeights(const float* taps, int64_t count, float* positions) {
   for (int64_t at = 0; at < count; at += kLanes) {
     TransformSquare<3, kM + 2, Transforms<kM>::Weights>(
         [&](int64_t i, int j) SPOTTER_LAMBDA { return Load(taps + (i * 3 + j) * count + at); },
-        [&](int i, const Line<kM + 2>& line)
-            SPOTTER_LAMBDA { StorePositions(i, line, positions + at, count); });
+        [&](int i, const Line<kM + 2>& line) SPOTTER_LAMBDA {
+          for (int j = 0; j < kM + 2; ++j)
+            Store(line.at[j], positions + (i * (kM + 2) + j) * count + at);
+        });
   }
 }
 
 template <int kM, typename In, typename Out>
-void TransformInput(const void* const* pixels, int64_t channels, void* output,
-                    int64_t position_pitch) {
+void TransformInput(const InputCells& given) {
   constexpr int kSide = kM + 2;
-  ForEachVector(channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
-    TransformSquare<kSide, kSide, Transforms<kM>::Input>(
-        [&](int i, int j)
-            SPOTTER_LAMBDA { return Load(static_cast<const In*>(pixels[i * kSide + j]) + c, n); },
-        [&](int i, const Line<kSide>& line) SPOTTER_LAMBDA {
-          StorePositions(i, line, static_cast<Out*>(output) + c, position_pitch);
-        });
-  });
+  const InputCells cells = given;  // A vector store may alias anything else.
+  // A row of padding is one pixel, over and over.
+  const std::byte* rows[kSide];
+  int64_t pitches[kSide];
+  for (int i = 0; i < kSide; ++i) {
+    const int64_t y = cells.top + i;
+    const bool real = y >= 0 && y < cells.size.height;
+    rows[i] = real ? cells.picture + y * cells.size.width * cells.pitch : cells.zeros;
+    pitches[i] = real ? cells.pitch : 0;
+  }
+  for (int64_t cell = 0; cell < cells.count; ++cell) {
+    const std::byte* pixels[kSide][kSide];
+    SPOTTER_UNROLL
+    for (int j = 0; j < kSide; ++j) {
+      const int64_t x = cells.left + cell * kM + j;
+      if (x >= 0 && x < cells.size.width) {
+        SPOTTER_UNROLL
+        for (int i = 0; i < kSide; ++i) pixels[i][j] = rows[i] + x * pitches[i];
+      } else {
+        SPOTTER_UNROLL
+        for (int i = 0; i < kSide; ++i) pixels[i][j] = cells.zeros;
+      }
+    }
+    ForEachVector(cells.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
+      std::byte* to = cells.output + cell * cells.cell_pitch + c * sizeof(Out);
+      TransformSquare<kSide, kSide, Transforms<kM>::Input>(
+          [&](int i, int j)
+              SPOTTER_LAMBDA { return Load(reinterpret_cast<const In*>(pixels[i][j]) + c, n); },
+          [&](int /*i*/, const Line<kSide>& line) SPOTTER_LAMBDA {
+            SPOTTER_UNROLL
+            for (const Floats value : line.at) {
+              Store(value, reinterpret_cast<Out*>(to));
+              to = Opaque(to + cells.position_pitch);
+            }
+          });
+    });
+  }
 }
 
 template <int kM>
-void TransformOutput(const float* sums, int64_t position_pitch, int64_t channels, float* pixels,
-                     int64_t pixel_pitch) {
+void TransformOutput(const CellSums& sums, const Destination& to) {
   constexpr int kSide = kM + 2;
-  for (int64_t c = 0; c < channels; c += kLanes) {
-    TransformSquare<kSide, kM, Transforms<kM>::Output>(
-        [&](int i, int j)
-            SPOTTER_LAMBDA { return Load(sums + (i * kSide + j) * position_pitch + c); },
-        [&](int i, const Line<kM>& line)
-            SPOTTER_LAMBDA { StorePositions(i, line, pixels + c, pixel_pitch); });
+  const int64_t position_pitch = sums.position_pitch;
+  const float* values = sums.values;
+  for (const OutputCell cell : sums.cells) {
+    const auto each_pixel = [&](auto* start, int64_t pitch, const auto& visit) SPOTTER_LAMBDA {
+      ForEachConstant<kM>([&](auto y) SPOTTER_LAMBDA {
+        if (y > 0 && y >= cell.rows) return;
+        auto* row = start + (cell.first_pixel + y * cell.row_pitch) * pitch;
+        ForEachConstant<kM>([&](auto x) SPOTTER_LAMBDA {
+          if (x == 0 || x < cell.columns)
+            visit(std::integral_constant<int, y * kM + x>(), row + x * pitch);
+        });
+      });
+    };
+    for (int64_t c = 0; c < sums.channels; c += kLanes) {
+      const Floats bias = to.bias != nullptr ? Load(to.bias + c) : Splat(0);
+      Floats pixels[kM * kM][1];
+      const float* from = Opaque(values + c);
+      TransformSquare<kSide, kM, Transforms<kM>::Output>(
+          [&](int i, int j)
+              SPOTTER_LAMBDA { return Load(from + (i * kSide + j) * position_pitch); },
+          [&](int i, const Line<kM>& line) SPOTTER_LAMBDA {
+            SPOTTER_UNROLL
+            for (int j = 0; j < kM; ++j) pixels[i * kM + j][0] = hn::Add(line.at[j], bias);
+          });
+      Deliver(to, pixels, c, std::min(sums.channels - c, kLanes), each_pixel);
+    }
+    values += sums.cell_pitch;
   }
 }
 
