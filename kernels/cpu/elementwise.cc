@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 
 #include "kernels/cpu/elementwise_scalar.h"
 #include "kernels/cpu/simd/elementwise.h"
+#include "kernels/cpu/simd/look_up.h"
 
 namespace spotter::cpu {
 namespace {
@@ -16,6 +18,7 @@ using Sheet = Elementwise::Sheet;
 using simd::kSheetSize;
 
 constexpr int64_t kTransposedSide = 64;
+constexpr int64_t kFewRows = 4;
 
 // Orders the loops so that the output is written in sequence, and merges those that every operand
 // walks as one.
@@ -42,15 +45,33 @@ std::vector<Loop> PlanLoops(const ElementwiseDesc& desc) {
   // In a transposition, a sheet must also hold the axis along which the input is in sequence.
   const auto sequential = std::ranges::find(loops, 1, &Loop::a);
   if (sequential > loops.begin() + 1 && sequential != loops.end()) std::swap(*sequential, loops[1]);
+  // Tiny sheets, such as the two copies of an upsampled pixel, would be all overhead.
+  if (loops.size() > 2 && loops[0].a == 1 && loops[1].count <= kFewRows &&
+      loops[2].count > loops[1].count) {
+    std::swap(loops[1], loops[2]);
+  }
   return loops;
 }
 
 void CopyRows(const ElementwiseDesc& desc, const Sheet& sheet) {
+  constexpr int64_t kPiece = 16;
   const int64_t size = SizeOf(desc.a.type);
-  for (int64_t row = 0; row < sheet.rows.count; ++row) {
-    std::memmove(static_cast<std::byte*>(sheet.output) + row * sheet.rows.output * size,
-                 static_cast<const std::byte*>(sheet.a) + row * sheet.rows.a * size,
-                 sheet.columns.count * size);
+  const Loop rows = sheet.rows;
+  const int64_t bytes = sheet.columns.count * size;
+  const auto* from = static_cast<const std::byte*>(sheet.a);
+  auto* to = static_cast<std::byte*>(sheet.output);
+  if (rows.a * size == bytes && rows.output == rows.a) {
+    std::memmove(to, from, rows.count * bytes);
+    return;
+  }
+  // A call would cost more than a few pieces.
+  const bool in_pieces = bytes % kPiece == 0 && bytes <= 4 * kPiece;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const std::byte* source = from + row * rows.a * size;
+    std::byte* target = to + row * rows.output * size;
+    if (!in_pieces) std::memmove(target, source, bytes);
+    for (int64_t i = 0; in_pieces && i < bytes; i += kPiece)
+      std::memmove(target + i, source + i, kPiece);
   }
 }
 
@@ -95,7 +116,30 @@ absl::StatusOr<Elementwise> Elementwise::Create(const ElementwiseDesc& desc, Isa
 }
 
 Elementwise::Elementwise(const ElementwiseDesc& desc, Isa isa)
-    : desc_(desc), loops_(PlanLoops(desc)), kernel_(ChooseKernel(desc, loops_, isa)) {}
+    : desc_(desc), loops_(PlanLoops(desc)), kernel_(ChooseKernel(desc, loops_, isa)) {
+  const simd::ElementwiseKernels vectors = simd::SelectElementwise(isa);
+  if (kernel_ != vectors.compute_stored || desc.op != ElementwiseOp::kCopy ||
+      desc.a.type != DataType::kQAsymm8 || desc.output.type != DataType::kQAsymm8 ||
+      loops_[0].a != 1 || loops_[0].output != 1) {
+    return;
+  }
+  table_.resize(256);
+  std::iota(table_.begin(), table_.end(), 0);
+  kernel_(desc_, {.columns = {256, 1, 0, 1}, .a = table_.data(), .output = table_.data()});
+  look_up_ = simd::SelectLookUp(isa);
+}
+
+void Elementwise::LookUp(const Sheet& sheet) const {
+  alignas(Buffer::kAlignment) uint8_t codes[kSheetSize];
+  const int64_t width = sheet.columns.count;
+  const int64_t count = sheet.rows.count * width;
+  CopyRows(desc_, {{sheet.rows.count, sheet.rows.a, 0, width}, sheet.columns, sheet.a, {}, codes});
+  std::fill(codes + count, codes + RoundUp(count, Buffer::kAlignment), 0);
+  look_up_(table_.data(), codes, count);
+  CopyRows(
+      desc_,
+      {{sheet.rows.count, width, 0, sheet.rows.output}, sheet.columns, codes, {}, sheet.output});
+}
 
 absl::Status Elementwise::Run(Context& context, const void* a, const void* b, void* output) const {
   if (IsUnary(desc_.op)) b = a;
@@ -131,6 +175,7 @@ absl::Status Elementwise::Run(Context& context, const void* a, const void* b, vo
     sheet.a = static_cast<const std::byte*>(a) + start.a * a_size;
     sheet.b = static_cast<const std::byte*>(b) + start.b * b_size;
     sheet.output = static_cast<std::byte*>(output) + start.output * out_size;
+    if (look_up_ != nullptr) return LookUp(sheet);
     kernel_(desc_, sheet);
   };
   context.ParallelRanges(sheets, width * std::min(height, rows.count),

@@ -37,10 +37,14 @@ class Elementwise {
 
  private:
   Elementwise(const ElementwiseDesc& desc, Isa isa);
+  void LookUp(const Sheet& sheet) const;
 
   ElementwiseDesc desc_;
   std::vector<Loop> loops_;  // Innermost first; two or more.
   Kernel kernel_;
+  // If set, it stands in for the kernel: a function from codes to codes has only 256 cases.
+  void (*look_up_)(const uint8_t* table, uint8_t* codes, int64_t count) = nullptr;
+  std::vector<uint8_t> table_;
 };
 
 }  // namespace spotter::cpu

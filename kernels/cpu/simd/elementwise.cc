@@ -55,14 +55,15 @@ HWY_INLINE void WriteStrided(const Reals& reals, Floats values, void* to, int64_
 
 // output = map(a, read_b), where read_b() gives the vector of b.
 template <typename In, typename Out, typename Map>
-HWY_INLINE void MapVectors(const Sheet sheet, const In& in, const Out& out, const Map& map) {
+HWY_INLINE void MapVectors(const Sheet sheet, const In& in, const In& in_b, const Out& out,
+                           const Map& map) {
   const Elementwise::Loop rows = sheet.rows;
   const Elementwise::Loop step = sheet.columns;
   for (int64_t row = 0; row < rows.count; ++row) {
     ForEachVector(step.count, [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
       const Floats a = ReadStrided(in, sheet.a, row * rows.a + i * step.a, step.a, n);
       const auto read_b = [&]() SPOTTER_LAMBDA {
-        return ReadStrided(in, sheet.b, row * rows.b + i * step.b, step.b, n);
+        return ReadStrided(in_b, sheet.b, row * rows.b + i * step.b, step.b, n);
       };
       WriteStrided(out, map(a, read_b), sheet.output, row * rows.output + i * step.output,
                    step.output, n);
@@ -84,7 +85,7 @@ HWY_INLINE Floats Apply(ElementwiseOp op, Floats a, Floats b) {
 HWY_NOINLINE void Compute(const ElementwiseDesc& desc, const Sheet& sheet) {
   const ElementwiseOp op = desc.op;
   WithActivation(desc.activation, [&](const auto& activate) SPOTTER_LAMBDA {
-    MapVectors(sheet, StoredFloats(), StoredFloats(),
+    MapVectors(sheet, StoredFloats(), StoredFloats(), StoredFloats(),
                [&](Floats a, const auto& read_b) SPOTTER_LAMBDA {
                  return activate(op == ElementwiseOp::kCopy ? a : Apply(op, a, read_b()));
                });
@@ -94,15 +95,33 @@ HWY_NOINLINE void Compute(const ElementwiseDesc& desc, const Sheet& sheet) {
 HWY_NOINLINE void Recode(const Strided& from, const Strided& to, const Sheet& sheet) {
   WithReals(from.type, from.quantization, [&](const auto& in) SPOTTER_LAMBDA {
     WithReals(to.type, to.quantization, [&](const auto& out) SPOTTER_LAMBDA {
-      MapVectors(sheet, in, out, [](Floats a, const auto&) SPOTTER_LAMBDA { return a; });
+      MapVectors(sheet, in, in, out, [](Floats a, const auto&) SPOTTER_LAMBDA { return a; });
     });
   });
 }
 
-// The operands pass through dense floats in L1, so that the arithmetic is compiled only once.
+template <typename Reals>
+HWY_NOINLINE void ComputeAs(ElementwiseOp op, const Sheet& sheet, Reals a, Reals b, Reals output) {
+  MapVectors(sheet, a, b, output,
+             [&](Floats x, const auto& read_b) SPOTTER_LAMBDA { return Apply(op, x, read_b()); });
+}
+
+// But for the commonest cases, the operands pass through dense floats in L1, so that the
+// activations are compiled only once.
 void ComputeStored(const ElementwiseDesc& desc, const Sheet& sheet) {
-  if (desc.op == ElementwiseOp::kCopy && desc.activation == Activation{})
-    return Recode(desc.a, desc.output, sheet);
+  if (desc.activation == Activation{}) {
+    if (desc.op == ElementwiseOp::kCopy) return Recode(desc.a, desc.output, sheet);
+    const auto all_are = [&](DataType type) {
+      return desc.a.type == type && desc.b.type == type && desc.output.type == type;
+    };
+    const auto codes = [](const Strided& operand) {
+      return StoredCodes{operand.quantization.scale, operand.quantization.zero};
+    };
+    if (all_are(DataType::kQAsymm8))
+      return ComputeAs(desc.op, sheet, codes(desc.a), codes(desc.b), codes(desc.output));
+    if (kComputesOnBfloats && all_are(DataType::kBF16))
+      return ComputeAs<StoredAs<BfloatIfComputed>>(desc.op, sheet, {}, {}, {});
+  }
   alignas(64) float a[kSheetSize];
   alignas(64) float b[kSheetSize];
   const Strided floats = {DataType::kF32};
@@ -158,7 +177,7 @@ HWY_INLINE Floats ApplyFunction(ElementwiseOp op, Floats x) {
 
 void Function(const ElementwiseDesc& desc, const Sheet& sheet) {
   const ElementwiseOp op = desc.op;
-  MapVectors(sheet, StoredFloats(), StoredFloats(),
+  MapVectors(sheet, StoredFloats(), StoredFloats(), StoredFloats(),
              [&](Floats a, const auto&) SPOTTER_LAMBDA { return ApplyFunction(op, a); });
 }
 
@@ -219,6 +238,12 @@ void Transpose(const ElementwiseDesc& desc, const Sheet& sheet) {
       const int64_t count = std::min(rows.count - row, kLanes);
       const auto plane = [&](int64_t i)
                              SPOTTER_LAMBDA { return Load(input + row + i * columns.a, count); };
+      if constexpr (std::is_same_v<decltype(output), float*>) {
+        if (planes == 3 && count == kLanes) {
+          hn::StoreInterleaved3(plane(0), plane(1), plane(2), kFloats, output + planes * row);
+          continue;
+        }
+      }
       float mixed[3 * kLanes];
       if (planes == 2) hn::StoreInterleaved2(plane(0), plane(1), kFloats, mixed);
       if (planes == 3) hn::StoreInterleaved3(plane(0), plane(1), plane(2), kFloats, mixed);

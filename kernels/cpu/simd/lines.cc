@@ -61,15 +61,30 @@ void Reduce(LinesDesc desc, const void* input, void* output, int64_t begin, int6
   }
 }
 
+// Exp with a true zero, where subnormal weights would slow down whatever multiplies by them.
+HWY_INLINE Floats Weight(Floats x) { return hn::IfThenZeroElse(hn::Lt(x, Splat(-70)), Exp(x)); }
+
 void Softmax(LinesDesc desc, const void* input, void* output, int64_t begin, int64_t end) {
+#if HWY_TARGET != HWY_SCALAR
+  // Face detectors have a line of two for each anchor. Many of them fit in a vector.
+  if (desc.length == 2) {
+    return ForEachVector(2 * (end - begin), [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
+      const Floats x = Load(static_cast<const float*>(input) + 2 * begin + i, n);
+      const Floats powers = Weight(hn::Sub(x, MaxOrNan(x, hn::Reverse2(kFloats, x))));
+      Store(hn::Div(powers, hn::Add(powers, hn::Reverse2(kFloats, powers))),
+            static_cast<float*>(output) + 2 * begin + i, n);
+    });
+  }
+#endif
   for (int64_t line = begin; line < end; ++line) {
     const float* from = static_cast<const float*>(input) + line * desc.length;
     float* to = static_cast<float*>(output) + line * desc.length;
-    const Floats largest = Fold<LineOp::kMax>::Line(from, desc.length);
+    // Should the largest miss a NaN, the sum spreads it.
+    const Floats largest = desc.length == kLanes ? hn::MaxOfLanes(kFloats, Load(from))
+                                                 : Fold<LineOp::kMax>::Line(from, desc.length);
     const auto power = [&](int64_t i, int64_t n) SPOTTER_LAMBDA {
-      const Floats x = hn::Sub(Load(from + i, n), largest);
-      // A true zero, where subnormal weights would slow down whatever multiplies by them.
-      return hn::IfThenElseZero(hn::AndNot(hn::Lt(x, Splat(-70)), hn::FirstN(kFloats, n)), Exp(x));
+      const Floats powers = Weight(hn::Sub(Load(from + i, n), largest));
+      return n >= kLanes ? powers : hn::IfThenElseZero(hn::FirstN(kFloats, n), powers);
     };
     if (desc.length <= kLanes) {
       const Floats powers = power(0, desc.length);

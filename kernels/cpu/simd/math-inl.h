@@ -39,10 +39,10 @@ HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) { return AtMost(AtLea
 
 // What hn::Max makes of NaN depends on the target.
 HWY_INLINE Floats MaxOrNan(Floats a, Floats b) {
-  return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
+  return hn::IfThenElse(hn::Eq(a, a), AtLeast(b, a), a);
 }
 HWY_INLINE Floats MinOrNan(Floats a, Floats b) {
-  return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
+  return hn::IfThenElse(hn::Eq(a, a), AtMost(b, a), a);
 }
 
 HWY_INLINE Floats LeakyRelu(Floats x, Floats slope) {

@@ -170,6 +170,23 @@ HWY_INLINE void CopyFew(const T* from, T* to, int64_t count) {
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// Loads fewer floats than the tag has lanes, in fixed pieces that are joined in registers. A wide
+// load after narrow stores would stall.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> LoadFew(Tag tag, const float* from, int64_t count) {
+  if constexpr (hn::MaxLanes(Tag()) == 1) {
+    return hn::Zero(tag);
+  } else {
+    constexpr hn::Half<Tag> kHalf;
+    const int64_t first = count & hn::MaxLanes(kHalf);
+    const auto rest = LoadFew(kHalf, from + first, count);
+    return first != 0 ? hn::Combine(tag, rest, hn::LoadU(kHalf, from))
+                      : hn::ZeroExtendVector(tag, rest);
+  }
+}
+#endif
+
 // Loads min(count, kLanes) elements and touches no others. The other lanes are zero.
 template <typename T>
 HWY_INLINE Floats Load(const T* from, int64_t count) {
@@ -178,6 +195,8 @@ HWY_INLINE Floats Load(const T* from, int64_t count) {
   if constexpr (std::is_same_v<T, Bfloat>) {
     return FromUpperHalves(_mm256_maskz_loadu_epi16(hn::FirstN(kFloats, count).raw, from));
   }
+#elif HWY_TARGET != HWY_SCALAR
+  if constexpr (std::is_same_v<T, float>) return LoadFew(kFloats, from, count);
 #endif
   if constexpr (std::is_same_v<T, float> && !HWY_MEM_OPS_MIGHT_FAULT) {
     return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
