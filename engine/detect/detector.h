@@ -50,6 +50,7 @@ struct ModelInfo {
   Thresholds thresholds;      // For requests that set none.
   std::string device;         // Such as "cpu (avx2)".
   std::string precision;
+  std::vector<std::filesystem::path> files;  // All that were read for it.
 };
 
 // Pictures in, labelled boxes out. Any number of threads may share one Detector, as long as each

@@ -1,0 +1,81 @@
+#include "server/core/request.h"
+
+#include "kernels/status.h"
+
+namespace spotter::server {
+namespace {
+
+std::span<const uint8_t> Bytes(const std::string& field) {
+  return {reinterpret_cast<const uint8_t*>(field.data()), field.size()};
+}
+
+absl::StatusOr<PixelFormat> ToPixelFormat(v1::PixelFormat format) {
+  switch (format) {
+    case v1::PIXEL_FORMAT_RGB:
+      return PixelFormat::kRgb;
+    case v1::PIXEL_FORMAT_BGR:
+      return PixelFormat::kBgr;
+    case v1::PIXEL_FORMAT_RGBA:
+      return PixelFormat::kRgba;
+    case v1::PIXEL_FORMAT_BGRA:
+      return PixelFormat::kBgra;
+    case v1::PIXEL_FORMAT_GRAY:
+      return PixelFormat::kGray;
+    case v1::PIXEL_FORMAT_NV12:
+      return PixelFormat::kNv12;
+    case v1::PIXEL_FORMAT_NV21:
+      return PixelFormat::kNv21;
+    case v1::PIXEL_FORMAT_I420:
+      return PixelFormat::kI420;
+    case v1::PIXEL_FORMAT_YUYV:
+      return PixelFormat::kYuyv;
+    case v1::PIXEL_FORMAT_UYVY:
+      return PixelFormat::kUyvy;
+    case v1::PIXEL_FORMAT_UNSPECIFIED:
+      return Invalid("raw.format is not set");
+    default:
+      return Invalid("raw.format ", format, " is unknown");
+  }
+}
+
+absl::StatusOr<YuvEncoding> ToYuvEncoding(v1::YuvEncoding encoding) {
+  switch (encoding) {
+    case v1::YUV_ENCODING_UNSPECIFIED:
+    case v1::YUV_ENCODING_BT601_LIMITED:
+      return YuvEncoding::kBt601Limited;
+    case v1::YUV_ENCODING_BT601_FULL:
+      return YuvEncoding::kBt601Full;
+    case v1::YUV_ENCODING_BT709_LIMITED:
+      return YuvEncoding::kBt709Limited;
+    case v1::YUV_ENCODING_BT709_FULL:
+      return YuvEncoding::kBt709Full;
+    default:
+      return Invalid("raw.yuv_encoding ", encoding, " is unknown");
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Picture> ToPicture(const v1::DetectRequest& request) {
+  if (request.has_encoded()) return EncodedPicture{Bytes(request.encoded())};
+  if (!request.has_raw()) return Invalid("the request has no picture: set encoded or raw");
+  const v1::RawImage& raw = request.raw();
+  RawPicture picture{.width = raw.width(), .height = raw.height(), .data = Bytes(raw.data())};
+  SPOTTER_ASSIGN_OR_RETURN(picture.format, ToPixelFormat(raw.format()));
+  SPOTTER_ASSIGN_OR_RETURN(picture.yuv_encoding, ToYuvEncoding(raw.yuv_encoding()));
+  for (const v1::Plane& plane : raw.planes()) {
+    picture.planes.push_back({plane.offset(), plane.stride()});
+  }
+  return picture;
+}
+
+DetectOptions ToOptions(const v1::DetectOptions& message) {
+  DetectOptions options;
+  if (message.has_min_score()) options.min_score = message.min_score();
+  if (message.has_max_overlap_iou()) options.max_overlap_iou = message.max_overlap_iou();
+  if (message.has_max_detections()) options.max_detections = message.max_detections();
+  options.labels.assign(message.labels().begin(), message.labels().end());
+  return options;
+}
+
+}  // namespace spotter::server
