@@ -75,9 +75,11 @@ absl::StatusOr<std::filesystem::path> ReadPath(const Yaml& yaml, const Folder& f
   return *folder / path;
 }
 
-absl::StatusOr<Labels> ReadLabelsOrFile(const Yaml& yaml, const Folder& folder) {
+absl::StatusOr<Labels> ReadLabelsOrFile(const Yaml& yaml, const Folder& folder,
+                                        Description& model) {
   if (yaml.is_list() || yaml.is_map()) return ReadLabels(yaml);
   SPOTTER_ASSIGN_OR_RETURN(const std::filesystem::path path, ReadPath(yaml, folder));
+  model.sources.insert(path);
   absl::StatusOr<Labels> labels = ReadLabelFile(path);
   SPOTTER_RETURN_IF_ERROR(Within(yaml.place(), labels.status()));
   return labels;
@@ -166,7 +168,7 @@ absl::Status ReadEntry(const Yaml& entry, const Folder& folder, Description& mod
   if (key == "name") return Set(model.name, entry.Name());
   if (key == "file") return Set(model.file, ReadPath(entry, folder));
   if (key == "family") return Set(model.family, entry.Name());
-  if (key == "labels") return Set(model.labels, ReadLabelsOrFile(entry, folder));
+  if (key == "labels") return Set(model.labels, ReadLabelsOrFile(entry, folder, model));
   if (key == "size") return Set(model.size, ReadSize(entry));
   if (key == "fit") return Set(model.fit, Choose(entry, kFits));
   if (key == "padding") return Set(model.padding, entry.Number(0, 255));
@@ -230,6 +232,7 @@ void Description::FillFrom(const Description& weaker) {
   fill(thresholds, weaker.thresholds, &DetectOptions::min_score, &DetectOptions::max_overlap_iou,
        &DetectOptions::max_detections);
   places.insert(weaker.places.begin(), weaker.places.end());
+  sources.insert(weaker.sources.begin(), weaker.sources.end());
 }
 
 absl::StatusOr<Config> ReadConfig(const std::filesystem::path& path) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -65,6 +66,8 @@ struct Description {
 
   // For each key that is set, such as "parts.yaml:4: mean".
   std::map<std::string, std::string> places;
+  // The description and label files that it was read from.
+  std::set<std::filesystem::path> sources;
 };
 
 struct Config {

@@ -96,7 +96,9 @@ struct Detector::Model {
         .landmarks = kind.head.landmarks,
         .thresholds = kind.thresholds,
         .device = absl::StrCat("cpu (", ToString(options.isa), ")"),
-        .precision = std::string(network->precision())};
+        .precision = std::string(network->precision()),
+        .files = network->files()};
+    info.files.insert(info.files.end(), description.sources.begin(), description.sources.end());
     return std::make_unique<Model>(Model{std::move(network), runner, input, std::move(kind.head),
                                          options.exact, std::move(class_ids), std::move(info)});
   }

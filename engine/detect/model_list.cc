@@ -16,6 +16,7 @@ absl::StatusOr<Description> StatedIn(const DetectorOptions& options) {
   }
   if (!options.labels.empty()) {
     SPOTTER_ASSIGN_OR_RETURN(stated.labels, ReadLabelFile(options.labels));
+    stated.sources.insert(options.labels);
     stated.places["labels"] = Printable(options.labels.string());
   }
   return stated;
@@ -28,6 +29,9 @@ absl::StatusOr<std::vector<Description>> ListModels(const DetectorOptions& optio
   if (options.config.empty()) return std::vector{stated};
   SPOTTER_ASSIGN_OR_RETURN(Config config, ReadConfig(options.config));
   std::vector<Description>& models = config.models;
+  // Even for a model that the file does not list: it may come to.
+  stated.sources.insert(options.config);
+  for (Description& model : models) model.sources.insert(options.config);
   if (config.is_list && !stated.file) {
     if (!stated.family && !stated.labels) return models;
     return Invalid(Printable(options.config.string()),

@@ -67,6 +67,7 @@ absl::StatusOr<HostTensor> ExternalData::Read(std::map<std::string, std::string>
     HostTensor tensor(type, shape);
     if (!std::ifstream(path, std::ios::binary).seekg(offset).read(tensor.data<char>(), length))
       return absl::ErrnoToStatus(errno, "cannot read it");
+    files_.insert(model_.parent_path() / fs::path(entries["location"]).lexically_normal());
     return tensor;
   };
   absl::StatusOr<HostTensor> tensor = read();

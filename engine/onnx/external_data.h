@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 
 #include "engine/graph/host_tensor.h"
@@ -18,10 +19,14 @@ class ExternalData {
   absl::StatusOr<HostTensor> Read(std::map<std::string, std::string>& entries, DataType type,
                                   const Shape& shape);
 
+  // Those read so far, as the model names them: links are not followed.
+  const std::set<std::filesystem::path>& files() const { return files_; }
+
  private:
   absl::StatusOr<std::filesystem::path> Locate(const std::string& location) const;
 
   std::filesystem::path model_;
+  std::set<std::filesystem::path> files_;
   int64_t bytes_read_ = 0;
 };
 

@@ -203,8 +203,7 @@ absl::Status CheckNodes(const onnx::GraphProto& graph, NodeCheck check) {
 
 }  // namespace
 
-absl::StatusOr<Graph> ImportOnnx(absl::string_view bytes, NodeCheck check,
-                                 const std::filesystem::path& path) {
+absl::StatusOr<Graph> ImportOnnx(absl::string_view bytes, NodeCheck check, ExternalData* external) {
   if (bytes.empty()) return Invalid("the file is empty");
   onnx::ModelProto model;
   if (bytes.size() > INT32_MAX ||
@@ -213,10 +212,7 @@ absl::StatusOr<Graph> ImportOnnx(absl::string_view bytes, NodeCheck check,
   }
   SPOTTER_RETURN_IF_ERROR(CheckNodes(model.graph(), check));
   SPOTTER_ASSIGN_OR_RETURN(const int64_t opset, ReadOpset(model));
-  ExternalData external(path);
-  SPOTTER_ASSIGN_OR_RETURN(
-      Graph graph,
-      Importer(path.empty() ? nullptr : &external).Import(*model.mutable_graph(), opset));
+  SPOTTER_ASSIGN_OR_RETURN(Graph graph, Importer(external).Import(*model.mutable_graph(), opset));
   for (const auto& entry : model.metadata_props()) graph.metadata[entry.key()] = entry.value();
   return graph;
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <filesystem>
-
 #include <absl/functional/function_ref.h>
 
 #include "engine/graph/graph.h"
 
 namespace spotter {
+
+class ExternalData;
 
 // Checks a node of which only the name, the operator and the numbers of inputs and outputs are
 // known yet.
@@ -14,8 +14,8 @@ using NodeCheck = absl::FunctionRef<absl::Status(const Node& node)>;
 
 // Reads the bytes of an ONNX file. Every node goes through `check` before any tensor is read, so
 // that a model of an unsupported kind is refused for its operator, not for its weights' type.
-// External weights are looked for beside `path`. F16 constants become F32.
+// Weights in other files need `external`. F16 constants become F32.
 absl::StatusOr<Graph> ImportOnnx(absl::string_view bytes, NodeCheck check,
-                                 const std::filesystem::path& path = {});
+                                 ExternalData* external = nullptr);
 
 }  // namespace spotter

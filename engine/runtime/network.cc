@@ -6,6 +6,7 @@
 #include <absl/strings/str_replace.h>
 
 #include "engine/graph/passes.h"
+#include "engine/onnx/external_data.h"
 #include "engine/onnx/file.h"
 #include "engine/onnx/import.h"
 #include "engine/runtime/operators.h"
@@ -40,12 +41,16 @@ std::map<std::string, int> UnsupportedOperators(absl::string_view bytes) {
 
 absl::StatusOr<std::unique_ptr<Network>> Network::FromFile(const std::filesystem::path& path,
                                                            cpu::Isa isa, Precision precision) {
+  ExternalData external(path);
   const auto import = [&]() -> absl::StatusOr<Graph> {
     SPOTTER_ASSIGN_OR_RETURN(const std::string bytes, ReadOnnxFile(path));
-    return ImportOnnx(bytes, CheckOperator, path);
+    return ImportOnnx(bytes, CheckOperator, &external);
   };
   SPOTTER_ASSIGN_OR_RETURN(Graph graph, import());
-  return Compile(std::move(graph), isa, precision);
+  SPOTTER_ASSIGN_OR_RETURN(auto network, Compile(std::move(graph), isa, precision));
+  network->files_ = {path};
+  network->files_.insert(network->files_.end(), external.files().begin(), external.files().end());
+  return network;
 }
 
 absl::StatusOr<std::unique_ptr<Network>> Network::FromOnnx(absl::string_view bytes, cpu::Isa isa,

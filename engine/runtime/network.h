@@ -40,6 +40,8 @@ class Network {
 
   // As optimized, and without the weights that were packed.
   const Graph& graph() const { return graph_; }
+  // The model's file and those of its external weights. Empty unless it came from a file.
+  const std::vector<std::filesystem::path>& files() const { return files_; }
   cpu::Isa isa() const { return isa_; }
   // "int8" if any convolution runs on integers, or else "bf16" or "f32".
   absl::string_view precision() const;
@@ -77,6 +79,7 @@ class Network {
   Graph graph_;
   cpu::Isa isa_;
   PlanLimits limits_;
+  std::vector<std::filesystem::path> files_;
   std::vector<Operator> operators_;  // One per node.
   std::optional<TrimmedSizes> trimmed_sizes_;
 

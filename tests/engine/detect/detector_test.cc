@@ -3,7 +3,9 @@
 #include <cmath>
 #include <thread>
 
-#include <gtest/gtest.h>
+#include <absl/strings/str_join.h>
+#include <gmock/gmock.h>
+#include <onnx/onnx_pb.h>
 
 #include "engine/detect/nms.h"
 #include "tests/support/status.h"
@@ -25,6 +27,33 @@ TEST(Detector, HasAUtf8NameWhateverItsFileIsCalled) {
     std::filesystem::copy_file(SPOTTER_SOURCE "/models/builtin.onnx", file);
     EXPECT_EQ(Must(Detector::Load({.model = file}))->info().name, name);
   }
+}
+
+TEST(Detector, ListsEveryFileThatItRead) {
+  const TemporaryFolder folder;
+  const auto at = [&](const char* name) { return folder.path() / name; };
+  onnx::ModelProto model;
+  ASSERT_TRUE(model.ParseFromString(ReadBytes(SPOTTER_SOURCE "/models/builtin.onnx")));
+  WriteBytes(at("whole.onnx"), model.SerializeAsString());
+  onnx::TensorProto& tensor = *model.mutable_graph()->mutable_initializer(0);
+  WriteBytes(at("weights"), tensor.raw_data());
+  tensor.clear_raw_data();
+  tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  tensor.add_external_data()->set_key("location");
+  tensor.mutable_external_data(0)->set_value("weights");
+  WriteBytes(at("split.onnx"), model.SerializeAsString());
+  const auto builtin = Must(Detector::Load({}));
+  WriteBytes(at("a.txt"), absl::StrJoin(builtin->info().labels, "\n"));
+  std::filesystem::copy_file(at("a.txt"), at("b.txt"));
+  WriteBytes(at("list.yaml"), "models: [{file: split.onnx, labels: a.txt}]");
+
+  EXPECT_THAT(builtin->info().files, testing::IsEmpty());
+  const auto both = Must(Detector::LoadAll(
+      {.model = at("whole.onnx"), .labels = at("b.txt"), .config = at("list.yaml")}));
+  EXPECT_THAT(both.at(0)->info().files,
+              testing::ElementsAre(at("whole.onnx"), at("b.txt"), at("list.yaml")));
+  EXPECT_THAT(both.at(1)->info().files,
+              testing::ElementsAre(at("split.onnx"), at("weights"), at("a.txt"), at("list.yaml")));
 }
 
 class BuiltinModel : public testing::Test {
