@@ -52,23 +52,36 @@ absl::Status CheckSource(const YuvLayout& source) {
                     static_cast<int>(YuvEncoding::kBt709Full));
 }
 
-absl::Status CheckPlacement(const Placement& placement) {
-  const auto& [canvas, picture, top, left] = placement;
-  SPOTTER_RETURN_IF_ERROR(CheckExtent("canvas", canvas, 3));
-  SPOTTER_RETURN_IF_ERROR(CheckExtent("picture", picture, 3));
-  if (top < 0 || top > canvas.height - picture.height || left < 0 ||
-      left > canvas.width - picture.width) {
-    return Invalid("a picture of ", ToString(picture), " at ", ToString(Extent{top, left}),
-                   " does not fit a canvas of ", ToString(canvas));
+absl::Status CheckInside(const Rect& part, absl::string_view name, Extent whole) {
+  const auto& [top, left, size] = part;
+  SPOTTER_RETURN_IF_ERROR(CheckExtent("picture", size, 1));
+  if (top < 0 || top > whole.height - size.height || left < 0 || left > whole.width - size.width) {
+    return Invalid("a picture of ", ToString(size), " at ", ToString(Extent{top, left}),
+                   " does not fit a ", name, " of ", ToString(whole));
   }
   return absl::OkStatus();
 }
 
+absl::Status CheckPlacement(const Placement& placement) {
+  const auto& [canvas, picture, top, left] = placement;
+  SPOTTER_RETURN_IF_ERROR(CheckExtent("canvas", canvas, 3));
+  return CheckInside({top, left, picture}, "canvas", canvas);
+}
+
 }  // namespace
+
+Rect Orientation::Stored(const Rect& upright, Extent stored) const {
+  const auto [top, left] = Turn({upright.top, upright.left});
+  const Extent size = Turn(upright.size);
+  return {flip ? stored.height - top - size.height : top,
+          mirror ? stored.width - left - size.width : left, size};
+}
 
 absl::Status Validate(const LetterboxDesc& desc) {
   SPOTTER_RETURN_IF_ERROR(Within(
       "source", std::visit([](const auto& layout) { return CheckSource(layout); }, desc.source)));
+  SPOTTER_RETURN_IF_ERROR(
+      Within("crop", CheckInside(desc.CropOrAll(), "source", ExtentOf(desc.source))));
   SPOTTER_RETURN_IF_ERROR(Within("placement", CheckPlacement(desc.placement)));
   const auto& [bgr, mean, scale, pad] = desc.normalization;
   for (int c = 0; c < 3; ++c) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <variant>
 
 #include "kernels/tensor.h"
@@ -34,6 +35,15 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
+// A part of a picture, in whole pixels.
+struct Rect {
+  int64_t top = 0;
+  int64_t left = 0;
+  Extent size;
+
+  bool operator==(const Rect&) const = default;
+};
+
 // What turns a stored picture upright, in this order.
 struct Orientation {
   bool mirror = false;  // Left for right.
@@ -42,11 +52,13 @@ struct Orientation {
 
   // A stored size as it is upright, or the reverse.
   Extent Turn(Extent size) const { return transpose ? Extent{size.width, size.height} : size; }
+  // Where a part of the upright picture is in the stored one, whose size is `stored`.
+  Rect Stored(const Rect& upright, Extent stored) const;
 
   bool operator==(const Orientation&) const = default;
 };
 
-// Where a picture's 8-bit samples are. A region of a picture is a smaller size at a later address.
+// Where a picture's 8-bit samples are.
 struct PixelLayout {
   Extent size;
   int64_t row_stride = 0;  // In bytes.
@@ -103,6 +115,10 @@ struct LetterboxDesc {
   Orientation orientation;
   Placement placement;
   Normalization normalization;
+  // Only this part of the source as it is stored. It may begin inside a sample.
+  std::optional<Rect> crop;
+
+  Rect CropOrAll() const { return crop.value_or(Rect{.size = ExtentOf(source)}); }
 
   bool operator==(const LetterboxDesc&) const = default;
 };

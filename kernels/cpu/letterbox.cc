@@ -92,26 +92,31 @@ Letterbox::Letterbox(const LetterboxDesc& desc, Isa isa)
   std::visit([this](const auto& source) { AddParts(source); }, desc.source);
 }
 
+void Letterbox::AddPart(const SamplePlane& plane, std::vector<int32_t> channels) {
+  const auto& [offset, row_stride, sample_stride, reduction] = plane;
+  const auto [top, left, size] = desc_.CropOrAll();
+  const int64_t output_pitch = std::ssize(channels);
+  const ResizeGeometry geometry = {
+      .rows = {size.height, resized_.height, reduction.height, false, top % reduction.height},
+      .columns = {size.width, resized_.width, reduction.width, desc_.orientation.mirror,
+                  left % reduction.width},
+      .channels = std::move(channels),
+      .input_pitch = sample_stride,
+      .output_pitch = output_pitch};
+  parts_.push_back(
+      {ResizePlan::For(geometry, isa_),
+       offset + top / reduction.height * row_stride + left / reduction.width * sample_stride,
+       row_stride});
+}
+
 void Letterbox::AddParts(const PixelLayout& source) {
   const auto [first, second, third] = desc_.normalization.Order(source.rgb);
-  const ResizeGeometry geometry = {
-      .rows = {source.size.height, resized_.height, source.reduction},
-      .columns = {source.size.width, resized_.width, source.reduction, desc_.orientation.mirror},
-      .channels = {first, second, third},
-      .input_pitch = source.pixel_stride,
-      .output_pitch = 3};
-  parts_.push_back({ResizePlan::For(geometry, isa_), 0, source.row_stride});
+  AddPart({0, source.row_stride, source.pixel_stride, {source.reduction, source.reduction}},
+          {first, second, third});
 }
 
 void Letterbox::AddParts(const YuvLayout& source) {
-  for (const auto& [offset, row_stride, sample_stride, reduction] : source.planes) {
-    const ResizeGeometry geometry = {
-        .rows = {source.size.height, resized_.height, reduction.height},
-        .columns = {source.size.width, resized_.width, reduction.width, desc_.orientation.mirror},
-        .channels = {0},
-        .input_pitch = sample_stride};
-    parts_.push_back({ResizePlan::For(geometry, isa_), offset, row_stride});
-  }
+  for (const SamplePlane& plane : source.planes) AddPart(plane, {0});
 }
 
 absl::Status Letterbox::Run(Context& context, const uint8_t* source, float* canvas) const {
@@ -142,7 +147,7 @@ void Letterbox::WritePadding(int64_t begin, int64_t end, float* canvas) const {
 
 void Letterbox::WriteBand(const uint8_t* source, int64_t begin, int64_t end, Buffer& buffer,
                           float* canvas) const {
-  const auto& [layout, orientation, placement, normalization] = desc_;
+  const auto& [layout, orientation, placement, normalization, crop] = desc_;
   const int64_t count = end - begin;
   const int64_t stride = RoundUp(3 * resized_.width + 1, Buffer::kAlignment);
   int64_t scratch_bytes = 0;

@@ -32,6 +32,7 @@ class Letterbox {
 
   Letterbox(const LetterboxDesc& desc, Isa isa);
 
+  void AddPart(const SamplePlane& plane, std::vector<int32_t> channels);
   void AddParts(const PixelLayout& source);
   void AddParts(const YuvLayout& source);
   void WritePadding(int64_t begin, int64_t end, float* canvas) const;

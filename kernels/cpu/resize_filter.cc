@@ -40,7 +40,7 @@ void AddTaps(ResizeMode mode, bool grows, const ResizeAxis& axis, int64_t o, con
   if (mode == ResizeMode::kNearest) return add(o * axis.from / axis.to, 1);
   if (mode == ResizeMode::kArea) return AddAreaTaps(grows, axis, o, add);
   const int64_t unit = 2 * axis.to * axis.reduction;
-  const int64_t centre_plus_one = (2 * o + 1) * axis.from + unit / 2;
+  const int64_t centre_plus_one = (2 * o + 1) * axis.from + 2 * axis.to * axis.skipped + unit / 2;
   const int64_t below = centre_plus_one / unit - 1;
   const double t = static_cast<double>(centre_plus_one % unit) / unit;
   if (t == 0 || mode == ResizeMode::kLinear) {

@@ -14,8 +14,9 @@ struct ResizeAxis {
   // Each stored input stands for this many of `from`. Nearest and area take 1.
   int64_t reduction = 1;
   bool reversed = false;  // The outputs come last to first.
+  int64_t skipped = 0;    // Of what the first stored input stands for, so much precedes `from`.
 
-  int64_t stored() const { return CeilDiv(from, reduction); }
+  int64_t stored() const { return CeilDiv(skipped + from, reduction); }
 };
 
 // Which inputs make each output along one axis. An output has at least one tap, its taps ascend,

@@ -10,55 +10,60 @@ namespace {
 
 using Rgb = std::array<double, 3>;
 
-// A place in the stored picture, as shares of its height and width.
+// A place in a part of the stored picture, as shares of its height and width.
 struct Point {
+  Rect crop;
   double down;
   double across;
 };
 
 // Where a pixel of the canvas comes from. Padding comes from nowhere.
 std::optional<Point> Locate(const LetterboxDesc& desc, int64_t y, int64_t x) {
-  const auto& [source, orientation, placement, normalization] = desc;
+  const auto& [source, orientation, placement, normalization, crop] = desc;
   double v = (y - placement.top + 0.5) / placement.picture.height;
   double u = (x - placement.left + 0.5) / placement.picture.width;
   if (v < 0 || v > 1 || u < 0 || u > 1) return std::nullopt;
   if (orientation.transpose) std::swap(u, v);
-  return Point{orientation.flip ? 1 - v : v, orientation.mirror ? 1 - u : u};
+  return Point{desc.CropOrAll(), orientation.flip ? 1 - v : v, orientation.mirror ? 1 - u : u};
 }
 
-double Interpolate(const uint8_t* source, Extent size, const SamplePlane& plane, Point point) {
-  const Extent stored = plane.stored(size);
+double Interpolate(const uint8_t* source, const SamplePlane& plane, const Point& point) {
+  const Rect& crop = point.crop;
+  // Samples that the crop does not touch are never read.
+  const auto within = [](double sample, int64_t first, int64_t pixels, int64_t reduction) {
+    return std::clamp<int64_t>(std::llround(sample), first / reduction,
+                               (first + pixels - 1) / reduction);
+  };
   const auto at = [&](double row, double column) -> double {
     return source[plane.offset +
-                  std::clamp<int64_t>(std::llround(row), 0, stored.height - 1) * plane.row_stride +
-                  std::clamp<int64_t>(std::llround(column), 0, stored.width - 1) *
+                  within(row, crop.top, crop.size.height, plane.reduction.height) *
+                      plane.row_stride +
+                  within(column, crop.left, crop.size.width, plane.reduction.width) *
                       plane.sample_stride];
   };
-  const double y = point.down * size.height / plane.reduction.height - 0.5;
-  const double x = point.across * size.width / plane.reduction.width - 0.5;
+  const double y = (crop.top + point.down * crop.size.height) / plane.reduction.height - 0.5;
+  const double x = (crop.left + point.across * crop.size.width) / plane.reduction.width - 0.5;
   const double top = std::floor(y);
   const double left = std::floor(x);
   return std::lerp(std::lerp(at(top, left), at(top, left + 1), x - left),
                    std::lerp(at(top + 1, left), at(top + 1, left + 1), x - left), y - top);
 }
 
-Rgb ColourAt(const uint8_t* source, const PixelLayout& layout, Point point) {
+Rgb ColourAt(const uint8_t* source, const PixelLayout& layout, const Point& point) {
   Rgb rgb;
   for (int c = 0; c < 3; ++c) {
     const SamplePlane plane = {layout.rgb[c],
                                layout.row_stride,
                                layout.pixel_stride,
                                {layout.reduction, layout.reduction}};
-    rgb[c] = std::round(Interpolate(source, layout.size, plane, point));
+    rgb[c] = std::round(Interpolate(source, plane, point));
   }
   return rgb;
 }
 
-Rgb ColourAt(const uint8_t* source, const YuvLayout& layout, Point point) {
+Rgb ColourAt(const uint8_t* source, const YuvLayout& layout, const Point& point) {
   using enum YuvEncoding;
-  const auto sample = [&](int c) {
-    return Interpolate(source, layout.size, layout.planes[c], point);
-  };
+  const auto sample = [&](int c) { return Interpolate(source, layout.planes[c], point); };
   const bool limited = layout.encoding == kBt601Limited || layout.encoding == kBt709Limited;
   const double luma = limited ? (sample(0) - 16) / 219 : sample(0) / 255;
   const double blue_difference = (sample(1) - 128) / (limited ? 224 : 255);

@@ -60,10 +60,14 @@ LetterboxDesc RandomLetterbox(Random& random, const SourceLayout& source) {
   Placement placement = {.picture = RandomExtent(random), .top = draw(3), .left = draw(20)};
   placement.canvas = {placement.top + placement.picture.height + draw(3),
                       placement.left + placement.picture.width + draw(20)};
+  const auto [height, width] = ExtentOf(source);
+  Rect crop = {draw(height - 1), draw(width - 1)};
+  crop.size = {Draw(random, 1, height - crop.top), Draw(random, 1, width - crop.left)};
   return {source,
           {draw(1) == 1, draw(1) == 1, draw(1) == 1},
           placement,
-          {draw(1) == 1, {10, 50, 90}, {1, -1, 1}, 7}};
+          {draw(1) == 1, {10, 50, 90}, {1, -1, 1}, 7},
+          draw(1) == 1 ? std::optional(crop) : std::nullopt};
 }
 
 bool AgreesWithReference(Source (*random_source)(Random&), double levels, cpu::Isa isa,
@@ -150,6 +154,7 @@ TEST(LetterboxValidation, NamesWhatIsWrong) {
   EXPECT_TRUE(Refused(with([](auto& d) { d.placement.picture.height = 0; }), "picture"));
   EXPECT_TRUE(Refused(with([](auto& d) { d.placement.top = 5; }), "(5,2) does not fit"));
   EXPECT_TRUE(Refused(with([](auto& d) { d.placement.left = -1; }), "(4,-1) does not fit"));
+  EXPECT_TRUE(Refused(with([](auto& d) { d.crop = Rect{1, 0, {4, 5}}; }), "not fit a source"));
   EXPECT_TRUE(Refused(with([](auto& d) { d.normalization.scale[2] = NAN; }), "finite"));
 }
 
