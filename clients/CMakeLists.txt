@@ -5,7 +5,8 @@ install(TARGETS spotter_client EXPORT spotter-client-targets)
 install(FILES cpp/client.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spotter/clients/cpp)
 
 # Not OpenCV: its codecs take 70 ms to load, and 380 MB to install.
-pkg_check_modules(drawing REQUIRED IMPORTED_TARGET freetype2 libexif libpng libturbojpeg)
+pkg_check_modules(drawing REQUIRED IMPORTED_TARGET freetype2 libexif libpng libturbojpeg
+                  libwebpdemux libwebp)
 find_file(SPOTTER_FONT DejaVuSans-Bold.ttf PATHS ${CMAKE_SYSTEM_PREFIX_PATH}
           PATH_SUFFIXES share/fonts/truetype/dejavu DOC "The font of drawn labels" REQUIRED)
 

@@ -5,7 +5,7 @@ build_packages=(
   ccache cmake g++ ninja-build pkg-config
   libabsl-dev libhwy-dev ocl-icd-opencl-dev opencl-clhpp-headers
   libexif-dev libjpeg62-turbo-dev libonnx-dev libpng-dev libprotobuf-dev protobuf-compiler
-  libcli11-dev libyaml-cpp-dev nlohmann-json3-dev
+  libcli11-dev libwebp-dev libyaml-cpp-dev nlohmann-json3-dev
   grpc-proto libboost-dev libgrpc++-dev libspdlog-dev prometheus-cpp-dev protobuf-compiler-grpc
   fonts-dejavu-core libfreetype-dev libturbojpeg0-dev
 )
@@ -17,7 +17,7 @@ test_packages=(
 arm_packages=(
   libabsl-dev libexif-dev libgmock-dev libhwy-dev libjpeg62-turbo-dev libonnx-dev libpng-dev
   libprotobuf-dev librapidcheck-dev libstdc++6 ocl-icd-opencl-dev libcli11-dev nlohmann-json3-dev
-  libyaml-cpp-dev
+  libwebp-dev libyaml-cpp-dev
 )
 # The libraries are for the OpenCV that ultralytics installs.
 export_packages=(libgl1 libglib2.0-0 python3-venv)

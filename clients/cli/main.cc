@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
 #include <CLI/CLI.hpp>
 
 #include "clients/cli/commands/commands.h"
@@ -20,6 +21,7 @@ Exit codes: 0 success, 1 a file failed, 2 wrong arguments, 3 the server cannot b
 constexpr char kDetectExamples[] = R"(Examples:
   spotter detect photo.jpg --draw boxes.png
   spotter detect *.jpg --label person --label dog --min-score 0.5
+  spotter detect street-4k.jpg --tiles --region 0,800,3840,1360
   spotter detect *.jpg --json --draw drawn/ > boxes.jsonl)";
 
 constexpr char kEvalExamples[] = R"(Examples:
@@ -57,6 +59,67 @@ void AddCommonOptions(CLI::App& command, CommonArguments& common) {
   command.add_flag("--json", common.json, "Print one line of JSON for each result");
 }
 
+// Empty unless `text` is nothing but whole numbers between separators.
+std::vector<uint32_t> SplitNumbers(const std::string& text, char separator) {
+  std::vector<uint32_t> numbers;
+  for (const absl::string_view piece : absl::StrSplit(text, separator)) {
+    if (!absl::SimpleAtoi(piece, &numbers.emplace_back())) return {};
+  }
+  return numbers;
+}
+
+void SetLabelMinScore(const std::string& text, v1::DetectOptions& options) {
+  const size_t sign = text.rfind('=');  // A label may have one too.
+  float score = 0;
+  if (sign == text.npos || !absl::SimpleAtof(text.substr(sign + 1), &score) ||
+      !(score >= 0 && score <= 1)) {
+    throw CLI::ValidationError("--label-min-score",
+                               text + " is not a label, = and a number from 0 to 1");
+  }
+  (*options.mutable_label_min_scores())[text.substr(0, sign)] = score;
+}
+
+void SetRegion(const std::string& text, v1::Region& region) {
+  const std::vector<uint32_t> numbers = SplitNumbers(text, ',');
+  if (numbers.size() != 4)
+    throw CLI::ValidationError("--region", text + " is not X,Y,WIDTH,HEIGHT");
+  region.set_x(numbers[0]);
+  region.set_y(numbers[1]);
+  region.set_width(numbers[2]);
+  region.set_height(numbers[3]);
+}
+
+void SetTileSize(const std::string& text, v1::Tiling& tiling) {
+  const std::vector<uint32_t> sides = SplitNumbers(text, 'x');
+  if (sides.empty() || sides.size() > 2)
+    throw CLI::ValidationError("--tile-size", text + " is not one number, or WIDTHxHEIGHT");
+  tiling.set_width(sides.front());
+  tiling.set_height(sides.back());
+}
+
+void AddWindowOptions(CLI::App& command, v1::DetectOptions* options) {
+  command
+      .add_option_function<std::string>(
+          "--region", [=](const std::string& text) { SetRegion(text, *options->mutable_region()); },
+          "Look only at this part of the upright picture, in pixels")
+      ->type_name("X,Y,W,H");
+  command.add_flag_callback(
+      "--tiles", [=] { options->mutable_tiling(); },
+      "Also look at overlapping tiles, for small objects in large pictures");
+  command
+      .add_option_function<std::string>(
+          "--tile-size",
+          [=](const std::string& text) { SetTileSize(text, *options->mutable_tiling()); },
+          "Use tiles of so many pixels, not of the model's input size")
+      ->type_name("N|WxH");
+  command
+      .add_option_function<float>(
+          "--tile-overlap", [=](float value) { options->mutable_tiling()->set_overlap(value); },
+          "Use tiles that share this much of a side, not 0.2")
+      ->type_name("0.05..0.5")
+      ->check(Between(0, 1));
+}
+
 void AddRequestOptions(CLI::App& command, v1::DetectRequest& request) {
   command.add_option("--model", *request.mutable_model(), "The model to use")->type_name("NAME");
 
@@ -78,10 +141,25 @@ void AddRequestOptions(CLI::App& command, v1::DetectRequest& request) {
           "Keep only the strongest N")
       ->type_name("N")
       ->check(Between(1, 1e6));
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--label-min-score",
+          [=](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) SetLabelMinScore(text, *options);
+          },
+          "One label's own --min-score; may be repeated")
+      ->type_name("NAME=0..1")
+      ->allow_extra_args(false);
+  command.add_flag_callback(
+      "--class-blind-nms", [=] { options->set_class_blind_nms(true); },
+      "Drop the weaker of two overlapping boxes even if their classes differ");
+  AddWindowOptions(command, options);
 }
 
 void AddDetectOptions(CLI::App& command, DetectArguments& arguments) {
-  command.add_option("FILE", arguments.files, "JPEG or PNG pictures")->required()->type_name("");
+  command.add_option("FILE", arguments.files, "JPEG, PNG or WebP pictures")
+      ->required()
+      ->type_name("");
   command
       .add_option("--draw", arguments.draw,
                   "Draw the boxes into a .jpg or .png file, or a folder for several files")

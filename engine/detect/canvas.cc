@@ -32,6 +32,14 @@ std::string DescribeFit(const Preprocessing& preprocessing) {
                       multiple != 0 ? absl::StrCat(" to a multiple of ", multiple) : "");
 }
 
+// Calls move(x, y) for the corners and the landmarks.
+template <typename Move>
+void MovePoints(Detection& detection, const Move& move) {
+  move(detection.box.x_min, detection.box.y_min);
+  move(detection.box.x_max, detection.box.y_max);
+  for (Landmark& landmark : detection.landmarks) move(landmark.x, landmark.y);
+}
+
 }  // namespace
 
 std::string ToString(const Preprocessing& preprocessing) {
@@ -61,17 +69,39 @@ Placement Place(Extent picture, const Preprocessing& preprocessing) {
   return placement;
 }
 
+Extent SizeNeeded(Extent picture, std::span<const Rect> windows,
+                  const Preprocessing& preprocessing) {
+  Extent needed;
+  for (const Rect& window : windows) {
+    const Extent placed = Place(window.size, preprocessing).picture;
+    for (const auto axis : {&Extent::height, &Extent::width})
+      needed.*axis =
+          std::max(needed.*axis, CeilDiv(picture.*axis * placed.*axis, window.size.*axis));
+  }
+  return needed;
+}
+
 void MoveToPicture(const Placement& placement, Extent picture, Detection& detection) {
   // Each axis has its own scale, since its size was rounded on its own.
-  const auto move = [&](float& x, float& y) {
+  MovePoints(detection, [&](float& x, float& y) {
     x = (x - static_cast<float>(placement.left)) * static_cast<float>(picture.width) /
         static_cast<float>(placement.picture.width);
     y = (y - static_cast<float>(placement.top)) * static_cast<float>(picture.height) /
         static_cast<float>(placement.picture.height);
-  };
-  move(detection.box.x_min, detection.box.y_min);
-  move(detection.box.x_max, detection.box.y_max);
-  for (Landmark& landmark : detection.landmarks) move(landmark.x, landmark.y);
+  });
+}
+
+void MoveOutOf(const Rect& window, Detection& detection) {
+  MovePoints(detection, [&](float& x, float& y) {
+    x += static_cast<float>(window.left);
+    y += static_cast<float>(window.top);
+  });
+}
+
+Box BoxOf(const Rect& rect) {
+  return {static_cast<float>(rect.left), static_cast<float>(rect.top),
+          static_cast<float>(rect.left + rect.size.width),
+          static_cast<float>(rect.top + rect.size.height)};
 }
 
 Box Clip(const Box& box, Extent picture) {

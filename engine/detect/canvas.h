@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "engine/detect/detection.h"
@@ -30,8 +31,17 @@ std::string ToString(const Preprocessing& preprocessing);
 
 Placement Place(Extent picture, const Preprocessing& preprocessing);
 
+// The least size of the whole picture at which each of its windows has the pixels for its place.
+Extent SizeNeeded(Extent picture, std::span<const Rect> windows,
+                  const Preprocessing& preprocessing);
+
 // From canvas pixels to those of the picture, without clipping.
 void MoveToPicture(const Placement& placement, Extent picture, Detection& detection);
+
+// From pixels of a window to those of its picture.
+void MoveOutOf(const Rect& window, Detection& detection);
+
+Box BoxOf(const Rect& rect);
 
 Box Clip(const Box& box, Extent picture);
 

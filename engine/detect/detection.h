@@ -2,9 +2,15 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include <absl/status/status.h>
+
+#include "kernels/letterbox.h"
 
 namespace spotter {
 
@@ -39,6 +45,15 @@ struct Thresholds {
   int64_t max_detections = 100;
 };
 
+// Overlapping tiles, in which small objects are not lost to resizing.
+struct Tiling {
+  // In pixels of the upright picture. By default, the model's input size.
+  std::optional<int64_t> width;
+  std::optional<int64_t> height;
+  // The least share of a tile's side that its neighbour covers too.
+  float overlap = 0.2f;
+};
+
 // What one request may change. A threshold that is not set is the model's.
 struct DetectOptions {
   Thresholds Over(const Thresholds& defaults) const {
@@ -52,6 +67,16 @@ struct DetectOptions {
   std::optional<int64_t> max_detections;
   // Report only these. Empty reports all.
   std::vector<std::string> labels;
+  // These take the place of `min_score`, whether they are higher or lower.
+  std::map<std::string, float> label_min_scores;
+  // Boxes of different classes suppress each other too.
+  bool class_blind_nms = false;
+  // Look only at this part of the upright picture. It is clipped to the picture.
+  std::optional<Rect> region;
+  // Look at each tile, as well as at the whole picture or region.
+  std::optional<Tiling> tiling;
+  // If set, it is called before each tile. An error ends the request, and is its result.
+  std::function<absl::Status()> check_wanted;
 };
 
 struct StageTimes {
@@ -62,7 +87,8 @@ struct StageTimes {
 };
 
 struct DetectResult {
-  // Highest score first, in pixels of the upright picture. Boxes are clipped to it.
+  // Highest score first, in pixels of the upright picture. Boxes are clipped to it, or to the
+  // region.
   std::vector<Detection> detections;
   int64_t width = 0;
   int64_t height = 0;

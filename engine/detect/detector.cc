@@ -3,23 +3,25 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <map>
 
-#include <absl/strings/escaping.h>
+#include <absl/cleanup/cleanup.h>
 
 #include "engine/detect/builtin_model.h"
+#include "engine/detect/class_filter.h"
 #include "engine/detect/metadata.h"
 #include "engine/detect/model_list.h"
 #include "engine/detect/nms.h"
 #include "engine/detect/recognition.h"
+#include "engine/detect/seams.h"
 #include "engine/detect/text.h"
+#include "engine/detect/tiles.h"
 #include "engine/image/picture_reader.h"
 
 namespace spotter {
 namespace {
 
-// Of a caller's label, an error repeats at most this many bytes.
-constexpr size_t kMaxQuotedBytes = 64;
+// Bounds the memory and the time that joining tiles takes.
+constexpr int64_t kMaxBoxesPerPass = 500;
 
 class Stopwatch {
  public:
@@ -33,10 +35,12 @@ class Stopwatch {
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
 
-absl::Status CheckFraction(absl::string_view name, float value) {
-  if (value >= 0 && value <= 1) return absl::OkStatus();
-  return Invalid(name, " is ", value, ", but must be from 0 to 1");
-}
+// Which boxes one request keeps.
+struct Demands {
+  ClassFilter classes;
+  float max_overlap_iou;
+  Rivals rivals;
+};
 
 absl::Status Check(const Thresholds& thresholds) {
   SPOTTER_RETURN_IF_ERROR(CheckFraction("min_score", thresholds.min_score));
@@ -81,7 +85,7 @@ struct Detector::Model {
     Preprocessing& input = kind.preprocessing;
     if (options.exact && input.fit != Fit::kUnpadded) input.trim_multiple = 0;
 
-    std::multimap<std::string, int> class_ids;
+    ClassIds class_ids;
     for (int id = 0; id < std::ssize(kind.labels); ++id) class_ids.emplace(kind.labels[id], id);
     ModelInfo info = {
         .name = description.name.value_or(
@@ -103,38 +107,63 @@ struct Detector::Model {
                                          options.exact, std::move(class_ids), std::move(info)});
   }
 
-  // Which classes to report.
-  absl::StatusOr<std::vector<bool>> WantedClasses(const std::vector<std::string>& labels) const {
-    std::vector<bool> wanted(info.labels.size(), labels.empty());
-    for (const std::string& label : labels) {
-      const auto [first, last] = class_ids.equal_range(label);
-      if (first == last) {
-        return Invalid("unknown label \"", absl::CHexEscape(label.substr(0, kMaxQuotedBytes)),
-                       "\"; ListModels gives the model's ", info.labels.size(), " labels");
-      }
-      for (auto entry = first; entry != last; ++entry) wanted[entry->second] = true;
-    }
-    return wanted;
+  absl::Status WriteCanvas(const Rect& window, const Placement& placement,
+                           Workspace::State& state) const {
+    return state.reader.WriteCanvas(window, placement, preprocessing.normalization, network->isa(),
+                                    state.context, state.memory.Canvas(placement.canvas));
   }
 
-  // Fills in the result's size and its first two times.
-  absl::StatusOr<Placement> WriteCanvas(const Picture& picture, const Preprocessing& how,
-                                        bool at_full_size, Workspace::State& state,
-                                        DetectResult& result) const {
+  // The strongest `limit` boxes in one window of the decoded picture. Adds to `times`.
+  absl::StatusOr<std::vector<Detection>> LookAt(const Rect& window, const Demands& demands,
+                                                int64_t limit, Workspace::State& state,
+                                                StageTimes& times) const {
     Stopwatch watch;
-    SPOTTER_ASSIGN_OR_RETURN(const Extent size, state.reader.Open(picture));
-    result.width = size.width;
-    result.height = size.height;
-    const Placement placement = Place(size, how);
-    SPOTTER_RETURN_IF_ERROR(state.reader.Decode(at_full_size ? size : placement.picture));
-    result.times.decode = watch.Lap();
+    const Placement placement = Place(window.size, preprocessing);
+    SPOTTER_RETURN_IF_ERROR(WriteCanvas(window, placement, state));
+    times.preprocess += watch.Lap();
 
-    SPOTTER_RETURN_IF_ERROR(state.reader.WriteCanvas(placement, how.normalization, network->isa(),
-                                                     state.context,
-                                                     state.memory.Canvas(placement.canvas)));
-    state.reader.Close();
-    result.times.preprocess = watch.Lap();
-    return placement;
+    SPOTTER_ASSIGN_OR_RETURN(const std::span<const Output> outputs,
+                             runner.Run(placement.canvas, state.context, state.memory));
+    times.network += watch.Lap();
+
+    std::vector<Detection>& candidates = state.candidates;
+    candidates.clear();
+    SPOTTER_RETURN_IF_ERROR(head.Decode({outputs, placement.canvas, network->isa(), state.context},
+                                        demands.classes.lowest(), candidates));
+    for (Detection& candidate : candidates) MoveToPicture(placement, window.size, candidate);
+    std::erase_if(candidates, [&](const Detection& candidate) {
+      const Box visible = Clip(candidate.box, window.size);
+      return !(demands.classes.Passes(candidate) && visible.x_min < visible.x_max &&
+               visible.y_min < visible.y_max);
+    });
+    // Overlap is judged on whole boxes, before they are clipped.
+    std::vector<Detection> found =
+        SuppressOverlaps(candidates, demands.max_overlap_iou, limit, demands.rivals);
+    for (Detection& detection : found) {
+      detection.box = Clip(detection.box, window.size);
+      MoveOutOf(window, detection);
+    }
+    times.postprocess += watch.Lap();
+    return found;
+  }
+
+  // Likewise for a region and its tiles.
+  absl::StatusOr<std::vector<Detection>> LookAtAll(
+      std::span<const Rect> windows, const Demands& demands, int64_t limit,
+      const std::function<absl::Status()>& check_wanted, Workspace::State& state,
+      StageTimes& times) const {
+    if (windows.size() == 1) return LookAt(windows[0], demands, limit, state, times);
+    std::vector<Pass> passes;
+    for (const Rect& window : windows) {
+      if (check_wanted && !passes.empty()) SPOTTER_RETURN_IF_ERROR(check_wanted());
+      SPOTTER_ASSIGN_OR_RETURN(passes.emplace_back(Pass{window}).found,
+                               LookAt(window, demands, kMaxBoxesPerPass, state, times));
+    }
+    Stopwatch watch;
+    std::vector<Detection> found = SuppressOverlaps(JoinAtSeams(passes, demands.rivals),
+                                                    demands.max_overlap_iou, limit, demands.rivals);
+    times.postprocess += watch.Lap();
+    return found;
   }
 
   std::unique_ptr<Network> network;
@@ -142,7 +171,7 @@ struct Detector::Model {
   Preprocessing preprocessing;
   Head head;
   bool exact;
-  std::multimap<std::string, int> class_ids;  // Classes may share a label.
+  ClassIds class_ids;
   ModelInfo info;
 };
 
@@ -184,9 +213,9 @@ absl::StatusOr<std::vector<HostTensor>> Detector::InputsFor(const Picture& pictu
   Preprocessing untrimmed = model_->preprocessing;
   untrimmed.trim_multiple = 0;
   Workspace::State state;
-  DetectResult unused;
-  SPOTTER_RETURN_IF_ERROR(
-      model_->WriteCanvas(picture, untrimmed, /*at_full_size=*/true, state, unused).status());
+  SPOTTER_ASSIGN_OR_RETURN(const Extent size, state.reader.Open(picture));
+  SPOTTER_RETURN_IF_ERROR(state.reader.Decode(size));
+  SPOTTER_RETURN_IF_ERROR(model_->WriteCanvas({.size = size}, Place(size, untrimmed), state));
   return model_->runner.Inputs(untrimmed.size, state.memory.Canvas(untrimmed.size));
 }
 
@@ -195,36 +224,25 @@ absl::StatusOr<DetectResult> Detector::Detect(const Picture& picture, const Dete
   const Model& model = *model_;
   const Thresholds thresholds = options.Over(model.info.thresholds);
   SPOTTER_RETURN_IF_ERROR(Check(thresholds));
-  SPOTTER_ASSIGN_OR_RETURN(const std::vector<bool> wanted, model.WantedClasses(options.labels));
+  SPOTTER_ASSIGN_OR_RETURN(ClassFilter classes,
+                           ClassFilter::For(options, thresholds.min_score, model.class_ids));
+  const Demands demands = {std::move(classes), thresholds.max_overlap_iou,
+                           options.class_blind_nms ? Rivals::kAnyClass : Rivals::kSameClass};
   Workspace::State& state = *workspace.state_;
   const cpu::ThreadPool::Busy busy(state.context.pool());
-  DetectResult result;
-  SPOTTER_ASSIGN_OR_RETURN(
-      const Placement placement,
-      model.WriteCanvas(picture, model.preprocessing, model.exact, state, result));
 
   Stopwatch watch;
-  SPOTTER_ASSIGN_OR_RETURN(const std::span<const Output> outputs,
-                           model.runner.Run(placement.canvas, state.context, state.memory));
-  result.times.network = watch.Lap();
-
-  std::vector<Detection>& candidates = state.candidates;
-  candidates.clear();
+  const absl::Cleanup close = [&] { state.reader.Close(); };
+  SPOTTER_ASSIGN_OR_RETURN(const Extent size, state.reader.Open(picture));
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<Rect> windows,
+                           WindowsOf(size, model.preprocessing.size, options));
   SPOTTER_RETURN_IF_ERROR(
-      model.head.Decode({outputs, placement.canvas, model.network->isa(), state.context},
-                        thresholds.min_score, candidates));
-  const Extent size = {result.height, result.width};
-  for (Detection& candidate : candidates) MoveToPicture(placement, size, candidate);
-  std::erase_if(candidates, [&](const Detection& candidate) {
-    const Box visible = Clip(candidate.box, size);
-    return !(wanted[candidate.class_id] && visible.x_min < visible.x_max &&
-             visible.y_min < visible.y_max);
-  });
-  // Overlap is judged on whole boxes, before they are clipped.
-  result.detections =
-      SuppressOverlaps(candidates, thresholds.max_overlap_iou, thresholds.max_detections);
-  for (Detection& detection : result.detections) detection.box = Clip(detection.box, size);
-  result.times.postprocess = watch.Lap();
+      state.reader.Decode(model.exact ? size : SizeNeeded(size, windows, model.preprocessing)));
+  DetectResult result = {
+      .width = size.width, .height = size.height, .times = {.decode = watch.Lap()}};
+  SPOTTER_ASSIGN_OR_RETURN(result.detections,
+                           model.LookAtAll(windows, demands, thresholds.max_detections,
+                                           options.check_wanted, state, result.times));
   return result;
 }
 

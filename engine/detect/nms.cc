@@ -12,8 +12,9 @@ namespace {
 // those whose centre is near enough to its own for the two to overlap that much.
 class KeptBoxes {
  public:
-  KeptBoxes(std::span<const Detection> candidates, float max_overlap_iou)
-      : max_overlap_iou_(max_overlap_iou),
+  KeptBoxes(std::span<const Detection> candidates, float max_overlap_iou, Rivals rivals)
+      : rivals_(rivals),
+        max_overlap_iou_(max_overlap_iou),
         // They would share that part of the longer side, so neither is much the longer. The 0.01
         // allows for rounding.
         reach_((1.01f - max_overlap_iou) / std::clamp(2 * max_overlap_iou, 1e-9f, 1.0f)) {
@@ -57,7 +58,7 @@ class KeptBoxes {
       for (int x = left; x <= right; ++x) {
         for (int i = last_in_cell_[y][x]; i != 0; i = entries_[i].previous_in_cell) {
           const Detection& kept = *entries_[i].detection;
-          if (kept.class_id == detection.class_id &&
+          if (AreRivals(rivals_, kept.class_id, detection.class_id) &&
               IntersectionOverUnion(kept.box, box) > max_overlap_iou_)
             return true;
         }
@@ -66,6 +67,7 @@ class KeptBoxes {
     return false;
   }
 
+  Rivals rivals_;
   float max_overlap_iou_;
   float reach_;  // In sides of the box.
   float width_ = 1;
@@ -80,14 +82,11 @@ float IntersectionOverUnion(const Box& a, const Box& b) {
   const float width = std::min(a.x_max, b.x_max) - std::max(a.x_min, b.x_min);
   const float height = std::min(a.y_max, b.y_max) - std::max(a.y_min, b.y_min);
   if (width <= 0 || height <= 0) return 0;
-  const auto area = [](const Box& box) {
-    return (box.x_max - box.x_min) * (box.y_max - box.y_min);
-  };
-  return std::min(width * height / (area(a) + area(b) - width * height), 1.0f);
+  return std::min(width * height / (AreaOf(a) + AreaOf(b) - width * height), 1.0f);
 }
 
 std::vector<Detection> SuppressOverlaps(std::span<const Detection> candidates,
-                                        float max_overlap_iou, int64_t limit) {
+                                        float max_overlap_iou, int64_t limit, Rivals rivals) {
   // A heap, since the limit is usually reached long before all are in order.
   std::vector<const Detection*> waiting;
   waiting.reserve(candidates.size());
@@ -97,9 +96,10 @@ std::vector<Detection> SuppressOverlaps(std::span<const Detection> candidates,
   };
   std::ranges::make_heap(waiting, is_weaker);
 
-  KeptBoxes boxes(candidates, max_overlap_iou);
+  KeptBoxes boxes(candidates, max_overlap_iou, rivals);
   std::vector<Detection> kept;
-  for (; !waiting.empty() && std::ssize(kept) < limit; waiting.pop_back()) {
+  const int64_t ignored = std::max<int64_t>(std::ssize(waiting) - kMaxNmsCandidates, 0);
+  for (; std::ssize(waiting) > ignored && std::ssize(kept) < limit; waiting.pop_back()) {
     std::ranges::pop_heap(waiting, is_weaker);
     const Detection& strongest = *waiting.back();
     if (boxes.Add(strongest)) kept.push_back(strongest);

@@ -15,8 +15,8 @@ bool StartsLike(absl::string_view file, std::string_view signature) {
                     [](char wanted, char byte) { return wanted == '?' || wanted == byte; });
 }
 
-constexpr std::pair<std::string_view, const Codec*> kCodecs[] = {{"\xff\xd8", &kJpegCodec},
-                                                                 {"\x89PNG", &kPngCodec}};
+constexpr std::pair<std::string_view, const Codec*> kCodecs[] = {
+    {"\xff\xd8", &kJpegCodec}, {"\x89PNG", &kPngCodec}, {"RIFF????WEBP", &kWebpCodec}};
 
 constexpr std::pair<std::string_view, absl::string_view> kOtherFormats[] = {
     {"GIF8?a", "GIF"},
@@ -44,8 +44,7 @@ absl::StatusOr<const Codec*> CodecFor(absl::string_view file) {
   for (const auto& [signature, codec] : kCodecs) {
     if (StartsLike(file, signature)) return codec;
   }
-  constexpr absl::string_view kAdvice = "send the bytes of a JPEG or PNG file, or raw pixels";
-  if (StartsLike(file, "RIFF????WEBP")) return Unsupported("the picture is WebP; ", kAdvice);
+  constexpr absl::string_view kAdvice = "send the bytes of a JPEG, PNG or WebP file, or raw pixels";
   for (const auto& [signature, name] : kOtherFormats) {
     if (StartsLike(file, signature)) return Invalid("the picture is ", name, "; ", kAdvice);
   }

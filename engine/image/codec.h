@@ -24,6 +24,7 @@ struct Codec {
 
 extern const Codec kJpegCodec;
 extern const Codec kPngCodec;
+extern const Codec kWebpCodec;
 
 // The codec for a file, by its first bytes. An error names the format if it is a known one.
 absl::StatusOr<const Codec*> CodecFor(absl::string_view file);

@@ -60,6 +60,17 @@ bool HasYuvPlanes(const jpeg_decompress_struct& jpeg) {
          });
 }
 
+// A file that ends between two scans would decode as a coarser picture, or one with no colour.
+bool HasAllScans(const jpeg_decompress_struct& jpeg) {
+  for (int c = 0; c < jpeg.num_components; ++c) {
+    // A component gets its table with its first scan.
+    if (jpeg.comp_info[c].quant_table == nullptr) return false;
+    // These count each coefficient's bits that are still to come.
+    if (jpeg.progressive_mode && std::ranges::count(jpeg.coef_bits[c], 0) != DCTSIZE2) return false;
+  }
+  return true;
+}
+
 // Who decodes the Huffman codes of the files that JpegScan suits.
 enum class Huffman { kLibrary, kJpegScan };
 
@@ -115,10 +126,7 @@ class JpegFile {
   absl::Status Decompress(const Read& read_some) {
     return Guard([&] {
       jpeg_start_decompress(&jpeg_);
-      for (int c = 0; c < jpeg_.num_components; ++c) {
-        // A component gets its table with its first scan.
-        if (jpeg_.comp_info[c].quant_table == nullptr) ERREXIT(&jpeg_, JERR_INPUT_EOF);
-      }
+      if (!HasAllScans(jpeg_)) ERREXIT(&jpeg_, JERR_INPUT_EOF);
       if (huffman_ == Huffman::kJpegScan && JpegScan::Suits(jpeg_)) BeginScan();
       while (jpeg_.output_scanline < jpeg_.output_height) read_some();
       if (scan_) EndScan();

@@ -10,6 +10,19 @@ namespace {
 // A stream of 4K frames reuses its memory. One large photo does not pin more.
 constexpr int64_t kKeptPixels = 4096 * int64_t{2304};
 
+// A few bytes of lossless WebP or arithmetic JPEG can fill any size. No PNG is as dense as this.
+constexpr int64_t kMaxPixelsPerByte = 10'000;
+
+bool IsLarge(Extent size) { return size.height * size.width > kKeptPixels; }
+
+absl::Status CheckClaim(Extent size, int64_t file_bytes) {
+  SPOTTER_RETURN_IF_ERROR(CheckPictureSize(size));
+  if (!IsLarge(size) || size.height * size.width <= kMaxPixelsPerByte * file_bytes)
+    return absl::OkStatus();
+  return Invalid("its ", file_bytes, " bytes claim ", size.width, "x", size.height,
+                 ", past the limit of ", kMaxPixelsPerByte, " pixels a byte");
+}
+
 }  // namespace
 
 absl::StatusOr<Extent> PictureReader::Open(const Picture& picture) {
@@ -22,11 +35,11 @@ absl::StatusOr<Extent> PictureReader::Open(const Picture& picture) {
   file_ = {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
   SPOTTER_ASSIGN_OR_RETURN(const Codec* codec, CodecFor(file_));
   const absl::StatusOr<PictureHeader> header = codec->read_header(file_);
-  SPOTTER_RETURN_IF_ERROR(
-      Within(codec->name, header.ok() ? CheckPictureSize(header->size) : header.status()));
+  SPOTTER_RETURN_IF_ERROR(Within(
+      codec->name, header.ok() ? CheckClaim(header->size, std::ssize(file_)) : header.status()));
   codec_ = codec;
   orientation_ = header->orientation;
-  memory_is_large_ = header->size.height * header->size.width > kKeptPixels;
+  memory_is_large_ = IsLarge(header->size);
   return orientation_.Turn(header->size);
 }
 
@@ -40,11 +53,12 @@ absl::Status PictureReader::Decode(Extent needed) {
   return Within(codec_->name, pixels.status());
 }
 
-absl::Status PictureReader::WriteCanvas(const Placement& placement,
+absl::Status PictureReader::WriteCanvas(const Rect& window, const Placement& placement,
                                         const Normalization& normalization, cpu::Isa isa,
                                         cpu::Context& context, float* canvas) {
   if (!pixels_) return absl::FailedPreconditionError("no picture is decoded");
-  const LetterboxDesc desc = {pixels_->layout, orientation_, placement, normalization};
+  const LetterboxDesc desc = {pixels_->layout, orientation_, placement, normalization,
+                              orientation_.Stored(window, ExtentOf(pixels_->layout))};
   if (!letterbox_ || letterbox_->desc() != desc || letterbox_->isa() != isa) {
     SPOTTER_ASSIGN_OR_RETURN(letterbox_, cpu::Letterbox::Create(desc, isa));
   }

@@ -26,8 +26,10 @@ class PictureReader {
   absl::Status Decode(Extent needed);
 
   // The canvas is dense NHWC with 3 channels. One picture may be written any number of times.
-  absl::Status WriteCanvas(const Placement& placement, const Normalization& normalization,
-                           cpu::Isa isa, cpu::Context& context, float* canvas);
+  // `window` is the part to write, in pixels of the upright picture at its own size.
+  absl::Status WriteCanvas(const Rect& window, const Placement& placement,
+                           const Normalization& normalization, cpu::Isa isa, cpu::Context& context,
+                           float* canvas);
 
   // Forgets the picture, and frees the memory of an unusually large one. Open does so too.
   void Close();

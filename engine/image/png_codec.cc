@@ -12,6 +12,9 @@
 namespace spotter {
 namespace {
 
+// Twice the longest row. After the last row libpng inflates whatever data is left, however much.
+constexpr size_t kMaxBytesPerRow = size_t{1} << 20;
+
 class PngFile {
  public:
   explicit PngFile(absl::string_view file)
@@ -50,9 +53,11 @@ class PngFile {
       png_read_update_info(png_, info_);
       for (int pass = 0; pass < passes; ++pass) {
         for (int64_t y = 0; y < layout.size.height; ++y) {
+          allowance_ = kMaxBytesPerRow;
           png_read_row(png_, data + y * layout.row_stride, nullptr);
         }
       }
+      allowance_ = rest_.size();
       png_read_end(png_, nullptr);
     }));
     return Pixels{data, layout};
@@ -75,13 +80,16 @@ class PngFile {
   static void OnWarning(png_structp /*png*/, png_const_charp /*message*/) {}
 
   static void OnRead(png_structp png, png_bytep to, size_t count) {
-    absl::string_view& rest = static_cast<PngFile*>(png_get_io_ptr(png))->rest_;
-    if (count > rest.size()) png_error(png, "cut off");
-    std::memcpy(to, rest.data(), count);
-    rest.remove_prefix(count);
+    PngFile& file = *static_cast<PngFile*>(png_get_io_ptr(png));
+    if (count > file.rest_.size()) png_error(png, "cut off");
+    if (count > file.allowance_) png_error(png, "far more data than pixels");
+    std::memcpy(to, file.rest_.data(), count);
+    file.rest_.remove_prefix(count);
+    file.allowance_ -= count;
   }
 
   absl::string_view rest_;
+  size_t allowance_ = rest_.size();  // The bytes that the current step may still read.
   absl::Status outcome_;
   png_structp png_;
   png_infop info_;

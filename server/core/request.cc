@@ -54,6 +54,14 @@ absl::StatusOr<YuvEncoding> ToYuvEncoding(v1::YuvEncoding encoding) {
   }
 }
 
+Tiling ToTiling(const v1::Tiling& message) {
+  Tiling tiling;
+  if (message.has_width()) tiling.width = message.width();
+  if (message.has_height()) tiling.height = message.height();
+  if (message.has_overlap()) tiling.overlap = message.overlap();
+  return tiling;
+}
+
 }  // namespace
 
 absl::StatusOr<Picture> ToPicture(const v1::DetectRequest& request) {
@@ -75,6 +83,14 @@ DetectOptions ToOptions(const v1::DetectOptions& message) {
   if (message.has_max_overlap_iou()) options.max_overlap_iou = message.max_overlap_iou();
   if (message.has_max_detections()) options.max_detections = message.max_detections();
   options.labels.assign(message.labels().begin(), message.labels().end());
+  for (const auto& entry : message.label_min_scores())
+    options.label_min_scores.emplace(entry.first, entry.second);
+  options.class_blind_nms = message.class_blind_nms();
+  if (message.has_region()) {
+    const v1::Region& region = message.region();
+    options.region = {region.y(), region.x(), {region.height(), region.width()}};
+  }
+  if (message.has_tiling()) options.tiling = ToTiling(message.tiling());
   return options;
 }
 

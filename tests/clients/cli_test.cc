@@ -3,11 +3,13 @@
 #include <span>
 
 #include <gmock/gmock.h>
+#include <webp/encode.h>
 
 #include "clients/cli/commands/files.h"
 #include "clients/cli/commands/report.h"
 #include "clients/cli/drawing/boxes.h"
 #include "clients/cli/drawing/picture_file.h"
+#include "tests/engine/image/file_edits.h"
 #include "tests/support/status.h"
 #include "tests/support/test_data.h"
 
@@ -15,7 +17,6 @@ namespace spotter::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_literals;
 using test::Must;
 using test::Refused;
 using testing::ElementsAre;
@@ -131,7 +132,7 @@ TEST(DrawBoxes, StaysInsideATinyPicture) {
   EXPECT_NE(bitmap.at(0, 0), kBlack);
 }
 
-TEST(PictureFile, AppliesEachOrientationInBothFormats) {
+TEST(PictureFile, AppliesEachOrientationInEachFormat) {
   // Blocks of 8x8, which JPEG keeps flat: a b c above d e f.
   Bitmap stored{24, 16};
   for (int y = 0; y < stored.height; ++y) {
@@ -146,17 +147,21 @@ TEST(PictureFile, AppliesEachOrientationInBothFormats) {
     }
     return letters;
   };
-  char orientation = 1;
+  uint8_t* bytes = nullptr;
+  const size_t size = WebPEncodeLosslessRGB(stored.pixels[0].data(), 24, 16, 3 * 24, &bytes);
+  const std::string webp(bytes, bytes + size);
+  WebPFree(bytes);
+  int orientation = 1;
   for (const char* upright : {"abc/def/", "cba/fed/", "fed/cba/", "def/abc/", "ad/be/cf/",
                               "da/eb/fc/", "fc/eb/da/", "cf/be/ad/"}) {
-    const std::string tiff =
-        "MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + orientation++ + std::string(6, '\0');
-    std::string jpeg = Must(Encode(stored, FileFormat::kJpeg));
-    jpeg.insert(2, "\xff\xe1\0\x22"s + "Exif\0\0"s + tiff);
-    EXPECT_EQ(blocks(Must(DecodeUpright(jpeg))), upright);
-    std::string png = Must(Encode(stored, FileFormat::kPng));
-    png.insert(png.size() - 12, "\0\0\0\x1a"s + "eXIf" + tiff + std::string(4, '\0'));
-    EXPECT_EQ(blocks(Must(DecodeUpright(png))), upright);
+    const std::string tiff = test::TiffWithOrientation(orientation);
+    const std::string png = Must(Encode(stored, FileFormat::kPng));
+    for (const std::string& file :
+         {test::JpegWithOrientation(Must(Encode(stored, FileFormat::kJpeg)), orientation++),
+          test::Inserted(png, png.size() - 12, test::PngChunk("eXIf" + tiff)),
+          test::WebpWithExif(webp, 16, 24, tiff)}) {
+      EXPECT_EQ(blocks(Must(DecodeUpright(file))), upright);
+    }
   }
 }
 

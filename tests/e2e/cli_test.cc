@@ -93,6 +93,36 @@ TEST(Cli, PassesItsOptionsOn) {
   EXPECT_THAT(unknown.err(), HasSubstr("unknown model \"other\""));
 }
 
+TEST(Cli, PassesOnItsRegionTilesAndLabelThresholds) {
+  const RunningServer server;
+  const auto boxes = [&](Strings options) {
+    options.insert(options.begin(), {"detect", "--json", SPOTTER_PHOTO, "--min-score", "0.02"});
+    Command detect(server.grpc(), options);
+    EXPECT_EQ(detect.Wait(), 0) << detect.err();
+    return detect.JsonLines().at(0).at("detections");
+  };
+  const json plain = boxes({});
+  EXPECT_EQ(plain.at(0).at("label"), "person");
+  EXPECT_NE(boxes({"--label-min-score", "person=1"}).at(0).at("label"), "person");
+  EXPECT_LT(boxes({"--class-blind-nms"}).size(), plain.size());
+  const json inside = boxes({"--region", "100,50,200,300"});
+  EXPECT_FALSE(inside.empty());
+  for (const json& found : inside) {
+    const json& box = found.at("box");
+    EXPECT_TRUE(box["x_min"] >= 100 && box["y_min"] >= 50 && box["x_max"] <= 300 &&
+                box["y_max"] <= 350)
+        << box;
+  }
+  const json tiled = boxes({"--tiles"});
+  EXPECT_NE(tiled, plain);
+  EXPECT_EQ(boxes({"--tile-size", "416"}), tiled);
+
+  Command many(server.grpc(),
+               {"detect", SPOTTER_PHOTO, "--tile-size", "32x40", "--tile-overlap", "0.5"});
+  EXPECT_EQ(many.Wait(), 1);
+  EXPECT_THAT(many.err(), HasSubstr("775 tiles of 32x40"));
+}
+
 TEST(Cli, ChoosesAmongSeveralModels) {
   const TemporaryFolder folder;
   const fs::path model = fs::path(SPOTTER_PHOTO).parent_path() / "../../models/builtin.onnx";
@@ -127,14 +157,20 @@ TEST(Cli, ReportsOrAwaitsAServerThatIsDown) {
 TEST(Cli, RefusesWrongArgumentsBeforeItConnects) {
   LoopbackSocket reservation;
   const std::string address = reservation.ReserveAddress();
-  for (const Strings& arguments : std::vector<Strings>{{},
-                                                       {"detect"},
-                                                       {"detect", "a", "--min-score", "nan"},
-                                                       {"detect", "a", "--max-overlap-iou", "45"},
-                                                       {"detect", "a", "--max-detections", "-1"},
-                                                       {"detect", "a", "--draw", ""},
-                                                       {"eval", "--coco", "a.json"},
-                                                       {"detect", "a", "b", "--draw", "out.png"}}) {
+  for (const Strings& arguments :
+       std::vector<Strings>{{},
+                            {"detect"},
+                            {"detect", "a", "--min-score", "nan"},
+                            {"detect", "a", "--max-overlap-iou", "45"},
+                            {"detect", "a", "--max-detections", "-1"},
+                            {"detect", "a", "--draw", ""},
+                            {"detect", "a", "--region", "1,2,3"},
+                            {"detect", "a", "--region", "-1,2,3,4"},
+                            {"detect", "a", "--tile-size", "1x2x3"},
+                            {"detect", "a", "--label-min-score", "dog"},
+                            {"detect", "a", "--label-min-score", "dog=2"},
+                            {"eval", "--coco", "a.json"},
+                            {"detect", "a", "b", "--draw", "out.png"}}) {
     EXPECT_EQ(Command(address, arguments).Wait(), 2) << testing::PrintToString(arguments);
   }
   Command help(address, {"detect", "--help"});
@@ -217,12 +253,12 @@ TEST_F(CliWithPictures, DrawsEveryFormatAtTheSizeThatTheServerSaw) {
   const RunningServer server;
   const TemporaryFolder folder;
   Strings arguments = {"detect", "--json", "--draw", folder.path()};
-  for (const char* kind : {"exif", "jpeg", "png"}) {
+  for (const char* kind : {"exif", "jpeg", "png", "webp"}) {
     for (const fs::directory_entry& entry : fs::directory_iterator(DataPath("formats") / kind)) {
       const fs::path& file = entry.path();
       // PngSuite's basic files stand for the rest.
       const bool rare = file.extension() == ".png" && !file.stem().string().starts_with("basi");
-      if (cli::FormatOfName(file) && !rare) arguments.push_back(file);
+      if (!rare && !file.stem().string().starts_with("animated")) arguments.push_back(file);
     }
   }
   Command detect(server.grpc(), arguments);

@@ -71,6 +71,48 @@ TEST(Server, AppliesEachOption) {
                               testing::Each(testing::Property(&v1::Detection::label, "tie"))));
 }
 
+TEST(Server, FindsASmallPersonIn4kByARegionOrByTiles) {
+  const RunningServer server;
+  const cli::Bitmap photo = Must(cli::DecodeUpright(ReadBytes(SPOTTER_PHOTO)));
+  // The photo at a quarter of its size, where a seam cuts it.
+  constexpr int kLeft = 1281;
+  constexpr int kTop = 901;
+  cli::Bitmap frame(3840, 2160);
+  for (int y = 0; y < 128; ++y) {
+    for (int x = 0; x < 128; ++x) frame.at(kLeft + x, kTop + y) = photo.at(4 * x, 4 * y);
+  }
+  v1::DetectRequest request;
+  request.set_encoded(Must(Encode(frame, cli::FileFormat::kJpeg)));
+  v1::DetectOptions& options = *request.mutable_options();
+  options.add_labels("person");
+  options.set_min_score(0.6f);
+  EXPECT_EQ(Boxes(server, request), "");
+  const auto expect_her = [&] {
+    const v1::DetectResponse response = Must(server.client().Detect(request));
+    EXPECT_EQ(response.image_width(), 3840);
+    ASSERT_EQ(response.detections_size(), 1) << response.DebugString();
+    const v1::Box& box = response.detections(0).box();
+    EXPECT_NEAR(box.x_min(), kLeft + 5, 15);
+    EXPECT_NEAR(box.y_min(), kTop + 5, 15);
+    EXPECT_NEAR(box.x_max(), kLeft + 92, 15);
+    EXPECT_NEAR(box.y_max(), kTop + 125, 15);
+  };
+  options.mutable_tiling();
+  expect_her();
+
+  options.mutable_tiling()->set_width(100);
+  const absl::Status too_many = server.client().Detect(request).status();
+  EXPECT_TRUE(absl::IsInvalidArgument(too_many) && Refused(too_many, "past the limit of 256"));
+
+  options.clear_tiling();
+  v1::Region& region = *options.mutable_region();
+  region.set_x(kLeft - 100);
+  region.set_y(kTop - 50);
+  region.set_width(400);
+  region.set_height(300);
+  expect_her();
+}
+
 TEST(Server, SeesTheSamePixelsInEveryRawFormat) {
   const RunningServer server;
   const cli::Bitmap photo = Must(cli::DecodeUpright(ReadBytes(SPOTTER_PHOTO)));
@@ -94,6 +136,10 @@ TEST(Server, SeesTheSamePixelsInEveryRawFormat) {
   };
   const std::string rgb = boxes(v1::PIXEL_FORMAT_RGB, {0, 1, 2});
   EXPECT_THAT(rgb, HasSubstr("person"));
+  v1::DetectRequest png;
+  png.set_encoded(Must(Encode(photo, cli::FileFormat::kPng)));
+  png.mutable_options()->set_min_score(0.05f);
+  EXPECT_EQ(Boxes(server, png), rgb);
   EXPECT_EQ(boxes(v1::PIXEL_FORMAT_BGR, {2, 1, 0}), rgb);
   EXPECT_EQ(boxes(v1::PIXEL_FORMAT_RGBA, {0, 1, 2, 0}), rgb);
   EXPECT_EQ(boxes(v1::PIXEL_FORMAT_BGRA, {2, 1, 0, 0}, /*gap=*/13), rgb);
@@ -156,6 +202,13 @@ TEST(Server, TakesRaw4kAndRefusesMoreThanItsLimit) {
   EXPECT_EQ(server.Metric(R"(spotter_requests_total{code="RESOURCE_EXHAUSTED"})"), 1);
 }
 
+TEST(Server, TakesAJpegOf50Megapixels) {
+  const RunningServer server;
+  v1::DetectRequest request;
+  request.set_encoded(Must(Encode(cli::Bitmap(8192, 6144), cli::FileFormat::kJpeg)));
+  EXPECT_EQ(Must(server.client().Detect(request)).image_height(), 6144);
+}
+
 TEST(Server, NamesTheCauseOfBadInputAndCarriesOn) {
   const RunningServer server;
   const std::string jpeg = ReadBytes(SPOTTER_PHOTO);
@@ -179,7 +232,7 @@ TEST(Server, NamesTheCauseOfBadInputAndCarriesOn) {
   expect(encoded(jpeg.substr(0, jpeg.size() / 2)), "cut off");
   expect(encoded(png.substr(0, png.size() / 2)), "cut off");
   expect(encoded("<html>Not found</html>"), "not a picture");
-  expect(encoded("RIFF1234WEBPVP8 "), "WebP", StatusCode::kUnimplemented);
+  expect(encoded("RIFF1234WEBPVP8 "), "WebP: it is cut off");
 
   const std::string pixels(48, 'x');
   expect(RawRequest(v1::PIXEL_FORMAT_RGB, 4, 5, pixels), "shorter");

@@ -8,6 +8,8 @@
 #include <libexif/exif-loader.h>
 #include <png.h>
 #include <turbojpeg.h>
+#include <webp/decode.h>
+#include <webp/demux.h>
 
 namespace spotter::cli {
 namespace {
@@ -62,6 +64,13 @@ absl::StatusOr<Stored> DecodeJpeg(std::string_view file) {
   return stored;
 }
 
+Exif ExifOfChunk(std::string_view chunk) {
+  constexpr std::string_view kPrefix = "Exif\0\0"sv;  // Which libexif needs, and most leave out.
+  std::string exif(chunk);
+  if (!exif.starts_with(kPrefix)) exif.insert(0, kPrefix);
+  return {exif_data_new_from_data(Bytes(exif), exif.size()), exif_data_unref};
+}
+
 // Empty if there is none. A chunk is its length, type, contents and checksum.
 std::string_view FindPngChunk(std::string_view file, std::string_view type) {
   for (size_t at = kPngSignature.size(); at + 12 <= file.size();) {
@@ -84,11 +93,26 @@ absl::StatusOr<Stored> DecodePng(std::string_view file) {
     png_image_finish_read(&png, nullptr, stored.pixels.data(), 0, nullptr);
   }
   if (PNG_IMAGE_FAILED(png)) return absl::InvalidArgumentError(png.message);
+  stored.exif = ExifOfChunk(FindPngChunk(file, "eXIf"));
+  return stored;
+}
 
-  constexpr std::string_view kPrefix = "Exif\0\0"sv;  // Which libexif needs, and PNG leaves out.
-  std::string exif(FindPngChunk(file, "eXIf"));
-  if (!exif.starts_with(kPrefix)) exif.insert(0, kPrefix);
-  stored.exif.reset(exif_data_new_from_data(Bytes(exif), exif.size()));
+absl::StatusOr<Stored> DecodeWebp(std::string_view file) {
+  Stored stored;
+  WebPGetInfo(Bytes(file), file.size(), &stored.width, &stored.height);
+  stored.pixels.resize(static_cast<size_t>(stored.width) * stored.height);
+  const WebPData data = {Bytes(file), file.size()};
+  const std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)> chunks(WebPDemux(&data),
+                                                                        WebPDemuxDelete);
+  if (stored.pixels.empty() || chunks == nullptr ||
+      WebPDecodeRGBAInto(Bytes(file), file.size(), stored.pixels[0].data(),
+                         4 * stored.pixels.size(), 4 * stored.width) == nullptr) {
+    return absl::InvalidArgumentError("libwebp cannot decode it");
+  }
+  if (WebPChunkIterator exif; WebPDemuxGetChunk(chunks.get(), "EXIF", 1, &exif) != 0) {
+    stored.exif = ExifOfChunk({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
+    WebPDemuxReleaseChunkIterator(&exif);
+  }
   return stored;
 }
 
@@ -164,8 +188,9 @@ std::optional<FileFormat> FormatOfName(const std::filesystem::path& name) {
 }
 
 absl::StatusOr<Bitmap> DecodeUpright(const std::string& file) {
-  const absl::StatusOr<Stored> stored =
-      file.starts_with(kPngSignature) ? DecodePng(file) : DecodeJpeg(file);
+  const absl::StatusOr<Stored> stored = file.starts_with(kPngSignature) ? DecodePng(file)
+                                        : file.starts_with("RIFF")      ? DecodeWebp(file)
+                                                                        : DecodeJpeg(file);
   if (!stored.ok()) return stored.status();
   return TurnUpright(*stored);
 }

@@ -15,7 +15,7 @@ enum class FileFormat { kJpeg, kPng };
 // The format that a name's extension asks for.
 std::optional<FileFormat> FormatOfName(const std::filesystem::path& name);
 
-// Decodes a JPEG or PNG file that the server has accepted, and applies its EXIF orientation.
+// Decodes a JPEG, PNG or WebP file that the server has accepted, and applies its EXIF orientation.
 absl::StatusOr<Bitmap> DecodeUpright(const std::string& file);
 
 absl::StatusOr<std::string> Encode(const Bitmap& bitmap, FileFormat format);

@@ -1,4 +1,4 @@
 find_package(ONNX CONFIG REQUIRED)
 
-spotter_tests(detect_test spotter::engine onnx_proto)
+spotter_tests(detect_test spotter::engine onnx)
 target_compile_definitions(detect_test PRIVATE SPOTTER_SOURCE="${PROJECT_SOURCE_DIR}")

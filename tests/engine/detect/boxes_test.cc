@@ -19,32 +19,62 @@ TEST(Overlap, IsTheSharedPartOfTheUnion) {
   EXPECT_EQ(IntersectionOverUnion({1, 1, 1, 1}, {1, 1, 1, 1}), 0);
 }
 
+// The scores differ, and so name the boxes.
+std::vector<Detection> DrawBoxes() {
+  std::vector<Detection> all;
+  for (int64_t i = Draw(0, 40); i > 0; --i) {
+    const auto x = static_cast<float>(Draw(-5, 15));
+    const auto y = static_cast<float>(Draw(0, 10));
+    all.push_back({{x, y, x + Draw(1, 12), y + Draw(1, 12)},
+                   static_cast<float>(100 * Draw(0, 9) + i),
+                   static_cast<int>(Draw(0, 2))});
+  }
+  return all;
+}
+
 TEST(SuppressOverlaps, KeepsExactlyTheBoxesThatNoStrongerKeptOneCovers) {
   EXPECT_TRUE(rc::check([] {
-    std::vector<Detection> all;
-    for (int64_t i = Draw(0, 40); i > 0; --i) {
-      const auto x = static_cast<float>(Draw(-5, 15));
-      const auto y = static_cast<float>(Draw(0, 10));
-      // The scores differ, and so name the boxes.
-      all.push_back({{x, y, x + Draw(1, 12), y + Draw(1, 12)},
-                     static_cast<float>(100 * Draw(0, 9) + i),
-                     static_cast<int>(Draw(0, 2))});
-    }
+    std::vector<Detection> all = DrawBoxes();
     const float limit = static_cast<float>(Draw(0, 10)) / 10;
-    std::vector<Detection> kept = SuppressOverlaps(all, limit, INT64_MAX);
+    const bool blind = Draw(0, 1) == 1;
+    const Rivals rivals = blind ? Rivals::kAnyClass : Rivals::kSameClass;
+    std::vector<Detection> kept = SuppressOverlaps(all, limit, INT64_MAX, rivals);
     RC_ASSERT(std::ranges::is_sorted(kept, std::greater(), &Detection::score));
     for (const Detection& box : all) {
       const bool covered = std::ranges::any_of(kept, [&](const Detection& other) {
-        return other.score > box.score && other.class_id == box.class_id &&
+        return other.score > box.score && (blind || other.class_id == box.class_id) &&
                IntersectionOverUnion(other.box, box.box) > limit;
       });
       RC_ASSERT(std::ranges::count(kept, box.score, &Detection::score) == (covered ? 0 : 1));
     }
 
-    all = SuppressOverlaps(all, limit, 3);
+    all = SuppressOverlaps(all, limit, 3, rivals);
     kept.resize(std::min<size_t>(kept.size(), 3));
     RC_ASSERT(std::ranges::equal(all, kept, {}, &Detection::score, &Detection::score));
   }));
+}
+
+TEST(SuppressOverlaps, KeepsTheSameBoxesWhereverTheyLie) {
+  EXPECT_TRUE(rc::check([] {
+    std::vector<Detection> all = DrawBoxes();
+    const float limit = static_cast<float>(Draw(0, 10)) / 10;
+    const std::vector<Detection> kept = SuppressOverlaps(all, limit, INT64_MAX);
+    const int64_t most = int64_t{1} << Draw(0, 16);
+    const Rect shift = {Draw(-most, most), Draw(-most, most)};
+    for (Detection& box : all) MoveOutOf(shift, box);
+    RC_ASSERT(std::ranges::equal(SuppressOverlaps(all, limit, INT64_MAX), kept, {},
+                                 &Detection::score, &Detection::score));
+  }));
+}
+
+TEST(SuppressOverlaps, LooksOnlyAtTheStrongestOfTooMany) {
+  constexpr int kSide = 500;
+  std::vector<Detection> all;
+  for (int i = 0; i < kSide * kSide; ++i)
+    all.push_back({BoxOf({i % kSide, i * 7 / kSide % kSide, {1, 1}}), static_cast<float>(i), i});
+  const std::vector<Detection> kept = SuppressOverlaps(all, 0.5f, INT64_MAX);
+  ASSERT_EQ(kept.size(), kMaxNmsCandidates);
+  EXPECT_EQ(kept.back().score, std::ssize(all) - kMaxNmsCandidates);
 }
 
 TEST(SuppressOverlaps, KeepsTheOrderOfEqualScores) {

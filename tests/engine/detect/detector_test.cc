@@ -106,6 +106,8 @@ TEST_F(BuiltinModel, NamesABadOption) {
   }
   EXPECT_TRUE(Refused(Detect(*detector, {.max_detections = 0}), "max_detections is 0"));
   EXPECT_TRUE(Refused(Detect(*detector, {.labels = {"yeti\n"}}), "unknown label \"yeti\\n\""));
+  EXPECT_TRUE(Refused(Detect(*detector, {.label_min_scores = {{"yeti", 0}}}), "unknown label"));
+  EXPECT_TRUE(Refused(Detect(*detector, {.label_min_scores = {{"dog", NAN}}}), "min_score of dog"));
 }
 
 }  // namespace

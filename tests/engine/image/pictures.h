@@ -25,8 +25,8 @@ inline absl::StatusOr<cv::Mat> Read(PictureReader& reader, const Picture& pictur
   SPOTTER_RETURN_IF_ERROR(reader.Decode(wanted));
   cv::Mat canvas(wanted.height, wanted.width, CV_32FC3);
   cpu::Context context;
-  SPOTTER_RETURN_IF_ERROR(reader.WriteCanvas({wanted, wanted}, {.bgr = true}, cpu::BestIsa(),
-                                             context, canvas.ptr<float>()));
+  SPOTTER_RETURN_IF_ERROR(reader.WriteCanvas({.size = own}, {wanted, wanted}, {.bgr = true},
+                                             cpu::BestIsa(), context, canvas.ptr<float>()));
   canvas.convertTo(canvas, CV_8U);
   return canvas;
 }
