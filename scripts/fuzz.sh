@@ -1,17 +1,31 @@
 #!/usr/bin/env bash
-# Fuzzes the model loader and the operators with libFuzzer, under ASan and UBSan. A finding is left
-# in build-fuzz/: fix it, and keep its graph as a test in tests/engine/.
-# Usage: scripts/fuzz.sh SECONDS [LIBFUZZER_OPTION...]
+# Fuzzes with libFuzzer, under ASan and UBSan: `request` is the path from a serialized request to
+# the network's input, and `loader` the model loader and the operators. Without a name it runs both,
+# each for SECONDS. A finding is left in build-fuzz/: fix it, and keep it as a test in tests/engine/.
+# Usage: scripts/fuzz.sh [request|loader] SECONDS [LIBFUZZER_OPTION...]
 set -euo pipefail
-seconds=${1:?Usage: $0 SECONDS [LIBFUZZER_OPTION...]}
+targets=(request loader)
+if [[ ${1-} =~ ^(request|loader)$ ]]; then
+  targets=("$1")
+  shift
+fi
+seconds=${1:?Usage: $0 [request|loader] SECONDS [LIBFUZZER_OPTION...]}
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
 install_packages "${build_packages[@]}" "${test_packages[@]}" clang libclang-rt-14-dev
 
 cmake --preset fuzz --log-level=WARNING
-cmake --build build-fuzz --target fuzz_loader
-cases=build-fuzz/onnx-cases
-tests/engine/onnx_cases/newest.sh $cases true 0
-$cases/venv/bin/python tests/engine/fuzz/write_seeds.py $cases/node build-fuzz/corpus
-build-fuzz/bin/fuzz_loader build-fuzz/corpus -max_total_time="$seconds" -max_len=8000 -timeout=10 \
-  -artifact_prefix=build-fuzz/ "${@:2}"
+for target in "${targets[@]}"; do
+  cmake --build build-fuzz --target "fuzz_$target"
+  corpus=build-fuzz/corpus-$target
+  mkdir -p "$corpus"
+  max_bytes=32000
+  if [ "$target" = loader ]; then
+    max_bytes=8000
+    cases=build-fuzz/onnx-cases
+    tests/engine/onnx_cases/newest.sh $cases true 0
+    $cases/venv/bin/python tests/engine/fuzz/write_seeds.py $cases/node "$corpus"
+  fi
+  "build-fuzz/bin/fuzz_$target" "$corpus" -max_total_time="$seconds" -max_len=$max_bytes \
+    -timeout=10 -artifact_prefix="build-fuzz/$target-" "${@:2}"
+done
