@@ -1,4 +1,4 @@
-"""Makes large JPEG files from a COCO folder, whose photos are too small for tiles or reduced decoding.
+"""Makes large JPEG files from COCO's photos, which are too small for tiles or reduced decoding.
 
 Enlarged photos keep their objects large; mosaics keep real detail in every pixel.
 """

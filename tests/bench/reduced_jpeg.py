@@ -1,7 +1,7 @@
 """Measures the AP that reduced JPEG decoding costs on large pictures.
 
-One server sees each mosaic twice: as a JPEG file, and as a PNG file of the JPEG's own pixels at full
-size. One such pair of runs is mostly noise, so each round shuffles the photos into other mosaics.
+One server sees each mosaic twice: as a JPEG file, and as a PNG file of the JPEG's own pixels at
+full size. One such pair is mostly noise, so each round shuffles the photos into other mosaics.
 """
 
 import argparse
