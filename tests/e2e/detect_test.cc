@@ -77,7 +77,7 @@ TEST(Server, FindsASmallPersonIn4kByARegionOrByTiles) {
   // The photo at a quarter of its size, where a seam cuts it.
   constexpr int kLeft = 1281;
   constexpr int kTop = 901;
-  cli::Bitmap frame(3840, 2160);
+  cli::Bitmap frame{3840, 2160};
   for (int y = 0; y < 128; ++y) {
     for (int x = 0; x < 128; ++x) frame.at(kLeft + x, kTop + y) = photo.at(4 * x, 4 * y);
   }
@@ -205,7 +205,7 @@ TEST(Server, TakesRaw4kAndRefusesMoreThanItsLimit) {
 TEST(Server, TakesAJpegOf50Megapixels) {
   const RunningServer server;
   v1::DetectRequest request;
-  request.set_encoded(Must(Encode(cli::Bitmap(8192, 6144), cli::FileFormat::kJpeg)));
+  request.set_encoded(Must(Encode(cli::Bitmap{8192, 6144}, cli::FileFormat::kJpeg)));
   EXPECT_EQ(Must(server.client().Detect(request)).image_height(), 6144);
 }
 

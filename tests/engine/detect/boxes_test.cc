@@ -69,9 +69,9 @@ TEST(SuppressOverlaps, KeepsTheSameBoxesWhereverTheyLie) {
 
 TEST(SuppressOverlaps, LooksOnlyAtTheStrongestOfTooMany) {
   constexpr int kSide = 500;
-  std::vector<Detection> all;
+  std::vector<Detection> all(size_t{kSide} * kSide);
   for (int i = 0; i < kSide * kSide; ++i)
-    all.push_back({BoxOf({i % kSide, i * 7 / kSide % kSide, {1, 1}}), static_cast<float>(i), i});
+    all[i] = {BoxOf({i % kSide, i / kSide, {1, 1}}), static_cast<float>(i)};
   const std::vector<Detection> kept = SuppressOverlaps(all, 0.5f, INT64_MAX);
   ASSERT_EQ(kept.size(), kMaxNmsCandidates);
   EXPECT_EQ(kept.back().score, std::ssize(all) - kMaxNmsCandidates);

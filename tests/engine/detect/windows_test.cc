@@ -248,8 +248,8 @@ TEST(Seams, JoinThePiecesOfEachObjectInAnyOrderOfScores) {
     for (const Rect& window : Must(WindowsOf(all.size, DrawExtent(100, 300), {.tiling = Tiling{}})))
       passes.push_back({window});
     // Each has a class of its own, and the pass over the whole picture misses them all.
-    std::vector<Detection> objects;
-    for (int id = 0; id < 4; ++id) objects.push_back({BoxOf(DrawInside(all, {25, 25})), 1, id});
+    std::vector<Detection> objects(4);
+    for (int id = 0; id < 4; ++id) objects[id] = {BoxOf(DrawInside(all, {25, 25})), 1, id};
     for (Pass& pass : std::span(passes).subspan(1)) {
       const Box window = BoxOf(pass.window);
       for (const Detection& object : objects) {
