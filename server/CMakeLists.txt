@@ -1,20 +1,22 @@
 find_package(Boost CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
-# gRPC's health service has no descriptor of its own. With this one linked in, reflection can
-# describe it, and so grpcurl can call it. Nothing names its symbols, hence the object library.
 find_path(GRPC_PROTO_ROOT grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED
           PATHS ${CMAKE_SYSTEM_PREFIX_PATH})
-add_library(spotter_health_proto OBJECT)
-spotter_compile_proto(spotter_health_proto ${GRPC_PROTO_ROOT} grpc/health/v1/health.proto)
+add_library(spotter_health_proto STATIC)
+spotter_compile_proto(spotter_health_proto ${GRPC_PROTO_ROOT} grpc/health/v1/health.proto GRPC)
+target_link_libraries(spotter_health_proto PUBLIC gRPC::grpc++)
 
 spotter_library(server core/*.cc grpc/*.cc http/*.cc)
 spotter_expose_folder(spotter_server server)
+set_source_files_properties(core/metrics.cc PROPERTIES
+  COMPILE_DEFINITIONS SPOTTER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(spotter_server
-  PUBLIC spotter::engine spotter::proto
-  PRIVATE Boost::headers gRPC::grpc++_reflection prometheus-cpp::core)
+  PUBLIC spotter::engine spotter::proto spotter_health_proto
+  PRIVATE Boost::headers gRPC::grpc++_reflection OpenSSL::SSL prometheus-cpp::core)
 
 spotter_program(spotter-server *.cc)
 target_link_libraries(spotter-server PRIVATE
-  spotter::server spotter_health_proto CLI11::CLI11 spdlog::spdlog)
+  spotter::server CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog)

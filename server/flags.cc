@@ -4,6 +4,8 @@
 #include <absl/strings/str_replace.h>
 #include <CLI/CLI.hpp>
 
+#include "proto/limits.h"
+
 namespace spotter::server {
 namespace {
 
@@ -38,6 +40,12 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   const auto is_named = [](const std::string& name) {
     return name.empty() ? "the name is empty" : "";
   };
+  const auto add_file = [&](const char* name, std::filesystem::path& file, const char* help) {
+    const auto take = [&file](const std::string& value) { file = value; };
+    return app.add_option_function<std::string>(name, take, help)
+        ->type_name("FILE")
+        ->check(is_named);
+  };
   const std::initializer_list<CLI::Option*> settings = {
       add_for_model("--model", "FILE", &DetectorOptions::model,
                     "An ONNX file; repeat it for several. Without it, the built-in model")
@@ -53,10 +61,26 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       app.add_option("--grpc", flags.grpc, "Where to serve gRPC")->type_name("HOST:PORT"),
       app.add_option("--http", flags.http, "Where to serve /metrics, /healthz and /readyz")
           ->type_name("HOST:PORT"),
-      app.add_option("--threads", flags.threads, "Threads that compute")
+      app.add_option("--threads", flags.limits.threads, "Threads that compute")
           ->check(CLI::Range(1, 1024)),
-      app.add_option("--max-queue", flags.max_queue, "Requests that may wait for a thread")
+      app.add_option("--max-queue", flags.limits.max_queue, "Requests that may wait for a thread")
           ->check(CLI::Range(0, 4096)),
+      app.add_option("--max-streams", flags.limits.max_streams, "Streams that may be open")
+          ->check(CLI::Range(0, 65536)),
+      app.add_option("--max-buffered-mib", flags.limits.max_buffered_mib,
+                     "Memory for the pictures that are arriving, waiting or running")
+          ->check(CLI::Range(2 * static_cast<int>(kMaxRequestBytes >> 20), 1 << 20)),
+      app.add_option("--stuck-after-ms", flags.limits.stuck_after_ms,
+                     "A thread that makes no progress for this long fails /healthz")
+          ->check(CLI::Range(1, INT32_MAX)),
+      add_file("--tls-cert", flags.tls.certificate, "Serve gRPC over TLS, with this PEM chain"),
+      add_file("--tls-key", flags.tls.key, "That certificate's PEM key"),
+      add_file("--tls-client-ca", flags.tls.client_ca,
+               "Admit only clients with a certificate that this one has signed"),
+      add_file("--token-file", flags.token_file,
+               "Admit only calls with this bearer token. SPOTTER_TOKEN may hold it instead"),
+      app.add_option("--log-format", flags.log_format, "How to write the log")
+          ->check(CLI::IsMember({"text", "json"})),
       app.add_option("--device", flags.device, "cpu, or auto, which takes the CPU too")
           ->type_name("NAME"),
       app.add_option("--max-isa", flags.max_isa, "The newest instruction set to use, such as avx2")

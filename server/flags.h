@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "engine/detect/detector.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/cpu/cores.h"
+#include "server/core/limits.h"
+#include "server/grpc/tls.h"
 
 namespace spotter::server {
 
@@ -14,9 +16,10 @@ struct Flags {
   std::vector<DetectorOptions> models = {{}};
   std::string grpc = "127.0.0.1:50051";
   std::string http = "127.0.0.1:8080";
-  int threads = cpu::AvailableCores();
-  // Each place may hold 40 MiB, so this bounds memory as well as waiting.
-  int max_queue = 16;
+  Limits limits = {.threads = cpu::AvailableCores()};
+  Tls tls;
+  std::filesystem::path token_file;
+  std::string log_format = "text";
   std::string device = "cpu";
   std::string max_isa;
   bool exact = false;

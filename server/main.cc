@@ -5,17 +5,17 @@
 #include <csignal>
 #include <cstdlib>
 
-#include <google/protobuf/stubs/logging.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include "kernels/status.h"
+#include "proto/token.h"
 #include "server/core/address.h"
 #include "server/core/backend.h"
 #include "server/flags.h"
 #include "server/grpc/server.h"
 #include "server/http/monitoring.h"
 #include "server/http/server.h"
+#include "server/log.h"
 
 namespace spotter::server {
 namespace {
@@ -28,21 +28,14 @@ absl::StatusOr<T> ForFlag(const char* flag, absl::StatusOr<T> result) {
 }
 
 // Threads inherit the mask, so this comes before any is started.
-sigset_t BlockStopSignals() {
+sigset_t BlockSignals() {
   sigset_t signals;
   sigemptyset(&signals);
+  sigaddset(&signals, SIGHUP);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
-}
-
-// Meanwhile it hands free memory back: malloc would keep hundreds of MB after a burst of 4K frames.
-void AwaitSignal(const sigset_t& signals, const Scheduler& scheduler) {
-  constexpr timespec kTrimInterval = {.tv_sec = 5};
-  while (sigtimedwait(&signals, nullptr, &kTrimInterval) < 0) {
-    if (scheduler.load().admitted == 0) malloc_trim(0);
-  }
 }
 
 // gRPC cannot close a connection that is stuck in a write to a frozen client, and waits for it.
@@ -59,7 +52,7 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-absl::StatusOr<Registry> LoadModels(const Flags& flags) {
+absl::StatusOr<std::unique_ptr<ModelStore>> LoadModels(const Flags& flags) {
   if (flags.device != "cpu" && flags.device != "auto") {
     return Unsupported("--device: models cannot run on \"", flags.device, "\"; use cpu or auto");
   }
@@ -70,7 +63,7 @@ absl::StatusOr<Registry> LoadModels(const Flags& flags) {
     model.isa = isa;
     model.exact = flags.exact;
   }
-  return Registry::Load(models);
+  return ModelStore::Load(std::move(models));
 }
 
 void LogModel(const ModelInfo& model, bool exact) {
@@ -85,32 +78,69 @@ void LogModel(const ModelInfo& model, bool exact) {
                model.thresholds.max_detections);
 }
 
-void LogSetup(const Registry& registry, const Flags& flags) {
-  for (const auto& detector : registry.all()) LogModel(detector->info(), flags.exact);
-  spdlog::info("device {}, threads {}, queue {}", registry.all()[0]->info().device, flags.threads,
-               flags.max_queue);
+void LogModels(const ModelStore& models, const Flags& flags) {
+  const std::shared_ptr<const Registry> registry = models.current();
+  for (const auto& detector : registry->all()) LogModel(detector->info(), flags.exact);
+}
+
+void LogSetup(const ModelStore& models, const Flags& flags, bool has_token) {
+  LogModels(models, flags);
+  spdlog::info("device {}, threads {}, queue {}", models.current()->all()[0]->info().device,
+               flags.limits.threads, flags.limits.max_queue);
+  spdlog::info("access: {}, {}",
+               !flags.tls.client_ca.empty() ? "mutual TLS"
+               : !flags.tls.key.empty()     ? "TLS"
+                                            : "no TLS",
+               has_token ? "a token" : "no token");
+}
+
+void Reload(ModelStore& models, const Flags& flags) {
+  const absl::Status status = models.Reload();
+  if (!status.ok()) {
+    spdlog::error("reload failed, so the old models stay: {}", std::string(status.message()));
+    return;
+  }
+  LogModels(models, flags);
+  spdlog::info("reloaded");
+}
+
+// Looks after the server until it is told to stop.
+void Tend(const sigset_t& signals, const Flags& flags, ModelStore& models,
+          const Scheduler& scheduler) {
+  constexpr timespec kInterval = {.tv_sec = 1};
+  constexpr int kIntervalsPerTrim = 5;
+  for (int64_t round = 1;; ++round) {
+    const int signal = sigtimedwait(&signals, nullptr, &kInterval);
+    if (signal == SIGINT || signal == SIGTERM) return;
+    if (signal == SIGHUP || models.FilesHaveChanged()) Reload(models, flags);
+    // malloc would keep hundreds of MB after a burst of 4K frames.
+    if (round % kIntervalsPerTrim == 0 && scheduler.load().idle_workers == flags.limits.threads)
+      malloc_trim(0);
+  }
 }
 
 absl::Status Serve(const Flags& flags) {
+  const sigset_t signals = BlockSignals();
   SPOTTER_ASSIGN_OR_RETURN(const Address grpc_address,
                            ForFlag("--grpc", ResolveAddress(flags.grpc)));
   SPOTTER_ASSIGN_OR_RETURN(const Address http_address,
                            ForFlag("--http", ResolveAddress(flags.http)));
-  const sigset_t stop_signals = BlockStopSignals();
-  SPOTTER_ASSIGN_OR_RETURN(const Registry registry, LoadModels(flags));
-  Backend backend(registry, flags.threads, flags.max_queue);
+  SPOTTER_ASSIGN_OR_RETURN(const std::string token, FindToken(flags.token_file));
+  SPOTTER_ASSIGN_OR_RETURN(const auto models, LoadModels(flags));
+  Backend backend(*models, flags.limits, token);
 
   // HTTP comes second, so that /readyz never answers before gRPC does.
   SPOTTER_ASSIGN_OR_RETURN(const auto grpc,
-                           ForFlag("--grpc", GrpcServer::Start(grpc_address, backend)));
+                           ForFlag("--grpc", GrpcServer::Start(grpc_address, flags.tls, backend)));
   SPOTTER_ASSIGN_OR_RETURN(
       const auto http,
       ForFlag("--http", HttpServer::Start(http_address, MonitoringRoutes(backend))));
-  LogSetup(registry, flags);
+  LogSetup(*models, flags, !token.empty());
   spdlog::info("ready: grpc {}, http {}", ToString(grpc->address()), ToString(http->address()));
 
-  AwaitSignal(stop_signals, backend.scheduler);
-  spdlog::info("stopping; requests to finish: {}", backend.scheduler.load().admitted);
+  Tend(signals, flags, *models, backend.scheduler);
+  const Scheduler::Load load = backend.scheduler.load();
+  spdlog::info("stopping; requests to finish: {}, streams: {}", load.admitted, load.streams);
   grpc->Drain();
   ExitSoonAtTheLatest();
   return absl::OkStatus();
@@ -120,14 +150,12 @@ int Main(int argc, char** argv) {
   const std::variant<Flags, int> parsed = ParseFlags(argc, argv);
   if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
 
-  spdlog::set_default_logger(spdlog::stderr_color_mt("spotter"));
-  spdlog::set_pattern("%Y-%m-%d %T.%e %^%l%$ %v");
-  // A malformed request is its sender's news, and must not fill the log.
-  const google::protobuf::LogSilencer silencer;
+  const Flags& flags = *std::get_if<Flags>(&parsed);
+  SetUpLog(flags.log_format == "json");
   std::signal(SIGPIPE, SIG_IGN);  // The log's reader may go away.
   RaiseDescriptorLimit();
 
-  const absl::Status status = Serve(*std::get_if<Flags>(&parsed));
+  const absl::Status status = Serve(flags);
   alarm(0);  // Everything has closed in time.
   if (!status.ok()) spdlog::error("{}", std::string(status.message()));
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -6,6 +6,7 @@
 #include <grpcpp/security/credentials.h>
 
 #include "proto/limits.h"
+#include "proto/token.h"
 #include "spotter/v1/detection.grpc.pb.h"
 
 namespace spotter {
@@ -27,13 +28,26 @@ grpc::ChannelArguments ChannelSettings() {
   return settings;
 }
 
+std::shared_ptr<grpc::ChannelCredentials> Credentials(const std::optional<ClientTls>& tls) {
+  if (!tls) return grpc::InsecureChannelCredentials();
+  // gRPC aborts on a certificate without its key. With neither, a server that needs them refuses.
+  if (tls->key.empty() || tls->certificate.empty()) return grpc::SslCredentials({tls->ca});
+  return grpc::SslCredentials({tls->ca, tls->key, tls->certificate});
+}
+
 template <typename Request, typename Response>
-absl::StatusOr<Response> Call(
-    Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-    const Request& request, std::chrono::milliseconds timeout, bool wait_for_server = false) {
+absl::StatusOr<Response> Call(Stub& stub,
+                              grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                           Response*),
+                              const Request& request, const std::string& token,
+                              std::chrono::milliseconds timeout, bool wait_for_server = false) {
   grpc::ClientContext context;
   context.set_deadline(
       gpr_time_from_millis(timeout.count(), GPR_TIMESPAN));  // Saturates, unlike now() + timeout.
+  if (!token.empty()) {
+    if (absl::Status status = CheckToken(token); !status.ok()) return status;
+    context.AddMetadata(kTokenHeader, absl::StrCat(kTokenScheme, token));
+  }
   context.set_wait_for_ready(wait_for_server);
   Response response;
   const grpc::Status status = (stub.*method)(&context, request, &response);
@@ -45,8 +59,7 @@ absl::StatusOr<Response> Call(
 
 struct Client::Connection {
   ClientOptions options;
-  Stub stub{grpc::CreateCustomChannel(options.server, grpc::InsecureChannelCredentials(),
-                                      ChannelSettings())};
+  Stub stub{grpc::CreateCustomChannel(options.server, Credentials(options.tls), ChannelSettings())};
 };
 
 Client::Client(ClientOptions options) : connection_(new Connection{std::move(options)}) {}
@@ -56,7 +69,7 @@ Client& Client::operator=(Client&&) noexcept = default;
 
 absl::Status Client::WaitForServer(std::chrono::milliseconds patience) const {
   absl::Status status = Call(connection_->stub, &Stub::ListModels, v1::ListModelsRequest(),
-                             patience, /*wait_for_server=*/true)
+                             connection_->options.token, patience, /*wait_for_server=*/true)
                             .status();
   if (!absl::IsDeadlineExceeded(status)) return status;
   return absl::UnavailableError(absl::StrCat("no answer within ", patience.count() / 1e3, " s"));
@@ -64,12 +77,13 @@ absl::Status Client::WaitForServer(std::chrono::milliseconds patience) const {
 
 absl::StatusOr<v1::DetectResponse> Client::Detect(const v1::DetectRequest& request) const {
   if (absl::Status size = CheckRequestSize(request.ByteSizeLong()); !size.ok()) return size;
-  return Call(connection_->stub, &Stub::Detect, request, connection_->options.timeout);
+  return Call(connection_->stub, &Stub::Detect, request, connection_->options.token,
+              connection_->options.timeout);
 }
 
 absl::StatusOr<v1::ListModelsResponse> Client::ListModels() const {
   return Call(connection_->stub, &Stub::ListModels, v1::ListModelsRequest(),
-              connection_->options.timeout);
+              connection_->options.token, connection_->options.timeout);
 }
 
 }  // namespace spotter

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <absl/status/statusor.h>
@@ -10,11 +11,22 @@
 
 namespace spotter {
 
+// PEM text.
+struct ClientTls {
+  std::string ca;  // Who has signed the server's certificate. Empty trusts what the system does.
+  // For a server that wants a certificate of its clients.
+  std::string certificate;
+  std::string key;
+};
+
 struct ClientOptions {
   // HOST:PORT, or any other target that gRPC knows.
   std::string server = "127.0.0.1:50051";
   // The deadline of each call.
   std::chrono::milliseconds timeout = std::chrono::seconds(30);
+  // The bearer token, for a server that needs one.
+  std::string token;
+  std::optional<ClientTls> tls;
 };
 
 // A connection to a Spotter server, made on first use and again whenever it is lost. Any number of

@@ -1,7 +1,5 @@
 #include "kernels/cpu/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
 
@@ -95,12 +93,6 @@ void ThreadPool::Help(int rank) {
 void ThreadPool::Drain(Buffer& scratch) {
   for (int64_t index = next_index_++; index < count_; index = next_index_++)
     (*task_)(index, scratch);
-}
-
-int AvailableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
-  return CPU_COUNT(&cores);
 }
 
 }  // namespace spotter::cpu

@@ -8,6 +8,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "kernels/cpu/buffer.h"
+#include "kernels/cpu/cores.h"
 
 namespace spotter::cpu {
 
@@ -59,8 +60,5 @@ class ThreadPool {
   std::atomic<bool> stopping_ = false;
   std::vector<std::jthread> helpers_;
 };
-
-// The cores that this process may run on.
-int AvailableCores();
 
 }  // namespace spotter::cpu

@@ -8,7 +8,6 @@
 namespace spotter::server {
 namespace {
 
-// FrameInfo is sent back, and a reply that waits for its reader holds no place in the queue.
 constexpr size_t kMaxFrameInfoBytes = 1024;
 
 v1::Detection ToMessage(const Detection& detection, const ModelInfo& model) {
@@ -62,18 +61,21 @@ v1::Timing ToMessage(std::chrono::nanoseconds queued, const StageTimes& times) {
 
 }  // namespace
 
+absl::Status CheckFrameInfoSize(size_t bytes) {
+  if (bytes <= kMaxFrameInfoBytes) return absl::OkStatus();
+  return Invalid("frame is over the limit of ", kMaxFrameInfoBytes, " bytes");
+}
+
 absl::StatusOr<v1::DetectResponse> Api::Detect(const v1::DetectRequest& request,
-                                               Detector::Workspace& workspace,
-                                               std::chrono::nanoseconds queued) const {
-  SPOTTER_ASSIGN_OR_RETURN(const Detector* detector, registry_.Find(request.model()));
+                                               const Scheduler::Turn& turn) const {
+  const std::shared_ptr<const Registry> registry = models_.current();
+  SPOTTER_ASSIGN_OR_RETURN(const Detector* detector, registry->Find(request.model()));
   const ModelInfo& model = detector->info();
-  if (request.frame().ByteSizeLong() > kMaxFrameInfoBytes) {
-    return Invalid("frame is over the limit of ", kMaxFrameInfoBytes, " bytes");
-  }
+  SPOTTER_RETURN_IF_ERROR(CheckFrameInfoSize(request.frame().ByteSizeLong()));
   SPOTTER_ASSIGN_OR_RETURN(const Picture picture, ToPicture(request));
   SPOTTER_ASSIGN_OR_RETURN(const DetectResult result,
-                           detector->Detect(picture, ToOptions(request.options()), workspace));
-  metrics_.RecordStages(queued, result.times);
+                           detector->Detect(picture, ToOptions(request.options()), turn.workspace));
+  metrics_.RecordStages(turn.queued, result.times);
 
   v1::DetectResponse response;
   for (const Detection& detection : result.detections) {
@@ -83,13 +85,14 @@ absl::StatusOr<v1::DetectResponse> Api::Detect(const v1::DetectRequest& request,
   response.set_image_height(result.height);
   response.set_model(model.name);
   if (request.has_frame()) *response.mutable_frame() = request.frame();
-  *response.mutable_timing() = ToMessage(queued, result.times);
+  *response.mutable_timing() = ToMessage(turn.queued, result.times);
   return response;
 }
 
 v1::ListModelsResponse Api::ListModels() const {
   v1::ListModelsResponse response;
-  for (const auto& detector : registry_.all()) *response.add_models() = ToMessage(detector->info());
+  const std::shared_ptr<const Registry> registry = models_.current();
+  for (const auto& detector : registry->all()) *response.add_models() = ToMessage(detector->info());
   return response;
 }
 

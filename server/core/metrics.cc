@@ -1,12 +1,15 @@
 #include "server/core/metrics.h"
 
 #include <array>
+#include <atomic>
 
 #include <prometheus/counter.h>
-#include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
+
+#include "server/core/process_usage.h"
+#include "server/core/source_metrics.h"
 
 namespace spotter::server {
 namespace {
@@ -37,9 +40,6 @@ struct Metrics::Series {
     }
   }
 
-  prometheus::Gauge& AddGauge(const char* name, const char* help) {
-    return prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add({});
-  }
   prometheus::Family<prometheus::Histogram>& AddHistograms(const char* name, const char* help) {
     return prometheus::BuildHistogram().Name(name).Help(help).Register(registry);
   }
@@ -60,18 +60,14 @@ struct Metrics::Series {
   prometheus::Histogram& preprocess = AddStage("preprocess");
   prometheus::Histogram& network = AddStage("network");
   prometheus::Histogram& postprocess = AddStage("postprocess");
-  prometheus::Gauge& queue_depth =
-      AddGauge("spotter_queue_depth", "Requests waiting for a worker.");
-  prometheus::Gauge& in_flight =
-      AddGauge("spotter_requests_in_flight", "Requests being received, waiting or running.");
-  prometheus::Gauge& capacity =
-      AddGauge("spotter_request_capacity", "Requests in flight at which more are refused.");
+  SourceMetrics sources{registry};
+  std::atomic<int64_t> buffered_bytes = 0;
+  const std::chrono::duration<double> started_at =
+      std::chrono::system_clock::now().time_since_epoch();
 };
 
-Metrics::Metrics(const Scheduler& scheduler)
-    : scheduler_(scheduler), series_(std::make_unique<Series>()) {
-  series_->capacity.Set(scheduler.capacity());
-}
+Metrics::Metrics(const Scheduler& scheduler, const ModelStore& models)
+    : scheduler_(scheduler), models_(models), series_(std::make_unique<Series>()) {}
 
 Metrics::~Metrics() = default;
 
@@ -88,11 +84,45 @@ void Metrics::RecordStages(std::chrono::nanoseconds queued, const StageTimes& ti
   Observe(series_->postprocess, times.postprocess);
 }
 
+void Metrics::RecordFrame(const v1::FrameInfo& frame, FrameOutcome outcome) {
+  series_->sources.Record(frame, outcome);
+}
+
+void Metrics::SetBufferedBytes(int64_t bytes) { series_->buffered_bytes = bytes; }
+
 std::string Metrics::Render() const {
+  using enum prometheus::MetricType;
+  std::vector<prometheus::MetricFamily> families = series_->registry.Collect();
+  // These are kept elsewhere, and only read here.
+  const auto add = [&](prometheus::MetricType type, const char* name, const char* help, auto value,
+                       std::vector<prometheus::ClientMetric::Label> labels = {}) {
+    const auto real = static_cast<double>(value);
+    families.push_back({name, help, type, {{std::move(labels), {real}, {real}}}});
+  };
   const Scheduler::Load load = scheduler_.load();
-  series_->queue_depth.Set(load.queued);
-  series_->in_flight.Set(load.admitted);
-  return prometheus::TextSerializer().Serialize(series_->registry.Collect());
+  add(Gauge, "spotter_queue_depth", "Requests and streams waiting for a worker.", load.queued);
+  add(Gauge, "spotter_requests_in_flight", "Requests being received, waiting or running.",
+      load.admitted);
+  add(Gauge, "spotter_request_capacity", "Requests in flight at which more are refused.",
+      scheduler_.capacity());
+  add(Gauge, "spotter_streams", "Open streams.", load.streams);
+  add(Gauge, "spotter_buffered_bytes", "Requests and frames that are waiting or running.",
+      series_->buffered_bytes.load());
+  add(Gauge, "spotter_threads", "Threads that compute.", scheduler_.limits().threads);
+  add(Counter, "spotter_model_reloads_total", "Reloads that replaced the models.",
+      models_.reloads());
+  add(Counter, "spotter_model_reload_failures_total", "Reloads that kept the old models.",
+      models_.failed_reloads());
+  add(Gauge, "spotter_build_info", "The server's version.", 1, {{"version", SPOTTER_VERSION}});
+  add(Gauge, "spotter_device_info", "What the models run on.", 1,
+      {{"device", models_.current()->all()[0]->info().device}});
+  const ProcessUsage usage = MeasureProcess();
+  add(Counter, "process_cpu_seconds_total", "User and system CPU time.", usage.cpu_seconds);
+  add(Gauge, "process_resident_memory_bytes", "Resident memory.", usage.resident_bytes);
+  add(Gauge, "process_open_fds", "Open file descriptors.", usage.open_descriptors);
+  add(Gauge, "process_start_time_seconds", "When the server started, since the Unix epoch.",
+      series_->started_at.count());
+  return prometheus::TextSerializer().Serialize(families);
 }
 
 }  // namespace spotter::server

@@ -1,5 +1,6 @@
 #include "server/core/scheduler.h"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
@@ -8,11 +9,10 @@
 namespace spotter::server {
 namespace {
 
-absl::Status Run(Scheduler::Job& job, Detector::Workspace& workspace,
-                 std::chrono::nanoseconds queued) {
+absl::Status Run(Scheduler::Job& job, const Scheduler::Turn& turn) {
   SPOTTER_RETURN_IF_ERROR(job.CheckWanted());
   try {
-    return job.Run(workspace, queued);
+    return job.Run(turn);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("the server has no memory for this picture");
   }
@@ -20,13 +20,8 @@ absl::Status Run(Scheduler::Job& job, Detector::Workspace& workspace,
 
 }  // namespace
 
-void Scheduler::ReturnTicket::operator()(Scheduler* scheduler) const {
-  const std::lock_guard lock(scheduler->mutex_);
-  if (--scheduler->admitted_ == 0) scheduler->all_returned_.notify_all();
-}
-
-Scheduler::Scheduler(int threads, int max_queue)
-    : capacity_(threads + max_queue), pool_(threads), workers_(threads) {
+Scheduler::Scheduler(const Limits& limits)
+    : limits_(limits), pool_(limits.threads), workers_(limits.threads) {
   for (Worker& worker : workers_) {
     idle_.push_back(&worker);
     worker.thread = std::jthread([this, &worker] { Work(worker); });
@@ -40,22 +35,59 @@ Scheduler::~Scheduler() {
   for (Worker& worker : workers_) worker.wake.notify_one();
 }
 
-absl::StatusOr<Scheduler::Ticket> Scheduler::Admit() {
+// A caller that floods the server must not lock the others out. So a full server still admits one
+// who holds fewer places than another, and refuses that other until its places have drained.
+bool Scheduler::HasPlaceFor(const std::string& caller) const {
+  if (admitted_ < capacity()) return true;
+  const auto found = callers_.find(caller);
+  const int held = found != callers_.end() ? found->second.places : 0;
+  return admitted_ < 2 * capacity() && std::ranges::any_of(callers_, [&](const auto& other) {
+           return other.second.places > held + 1;
+         });
+}
+
+absl::StatusOr<Scheduler::Ticket> Scheduler::Admit(const std::string& caller) {
   const std::lock_guard lock(mutex_);
-  if (closed_) return absl::UnavailableError("the server is stopping");
-  if (admitted_ == capacity_) {
+  if (closed_) return Stopping();
+  if (!HasPlaceFor(caller)) {
     return absl::ResourceExhaustedError(absl::StrCat("the server is busy: its queue is full, with ",
-                                                     capacity_, " requests in progress"));
+                                                     admitted_, " requests in progress"));
   }
+  const auto entry = callers_.try_emplace(caller).first;
+  ++entry->second.places;
   ++admitted_;
-  return Ticket(this);
+  return Ticket(&entry->second, [this, entry](Caller* holder) {
+    const std::lock_guard returning(mutex_);
+    if (--holder->places == 0) callers_.erase(entry);
+    --admitted_;
+    if (admitted_ + streams_ == 0) ticket_returned_.notify_all();
+  });
+}
+
+absl::StatusOr<Scheduler::Ticket> Scheduler::AdmitStream() {
+  const std::lock_guard lock(mutex_);
+  if (closed_) return Stopping();
+  if (streams_ == limits_.max_streams) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the server is at its limit of ", streams_, " open streams"));
+  }
+  ++streams_;
+  return Ticket(new Caller, [this](const Caller* stream) {
+    delete stream;
+    const std::lock_guard returning(mutex_);
+    --streams_;
+    if (admitted_ + streams_ == 0) ticket_returned_.notify_all();
+  });
 }
 
 void Scheduler::Submit(Ticket ticket, Job& job) {
-  Entry entry{std::move(ticket), &job, std::chrono::steady_clock::now()};
+  Caller& caller = *ticket;
+  Entry entry{std::move(ticket), &job, Clock::now()};
   std::unique_lock lock(mutex_);
   if (idle_.empty()) {
-    queue_.push_back(std::move(entry));
+    if (caller.queue.empty()) turns_.push_back(&caller);
+    caller.queue.push_back(std::move(entry));
+    ++queued_;
     return;
   }
   Worker& worker = *idle_.back();
@@ -72,7 +104,7 @@ void Scheduler::Close() {
 
 void Scheduler::AwaitIdle() {
   std::unique_lock lock(mutex_);
-  all_returned_.wait(lock, [this] { return admitted_ == 0; });
+  ticket_returned_.wait(lock, [this] { return admitted_ + streams_ == 0; });
 }
 
 bool Scheduler::closed() const {
@@ -80,16 +112,29 @@ bool Scheduler::closed() const {
   return closed_;
 }
 
+bool Scheduler::HasStuckWorker() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(workers_, [&](const Worker& worker) {
+    return worker.progress_at &&
+           Clock::now() - *worker.progress_at > std::chrono::milliseconds(limits_.stuck_after_ms);
+  });
+}
+
 Scheduler::Load Scheduler::load() const {
   const std::lock_guard lock(mutex_);
-  return {admitted_, static_cast<int>(queue_.size())};
+  return {admitted_, queued_, streams_, static_cast<int>(idle_.size())};
 }
 
 void Scheduler::Work(Worker& worker) {
   Detector::Workspace workspace(&pool_);
   for (Entry entry = Take(worker); entry.job != nullptr; entry = Take(worker)) {
-    absl::Status status =
-        Run(*entry.job, workspace, std::chrono::steady_clock::now() - entry.since);
+    const auto check_wanted = [&] {
+      std::unique_lock lock(mutex_);
+      worker.progress_at = Clock::now();
+      lock.unlock();
+      return entry.job->CheckWanted();
+    };
+    absl::Status status = Run(*entry.job, {workspace, Clock::now() - entry.since, check_wanted});
     entry.ticket.reset();
     // Before the answer leaves, so that the same client's next request finds this worker.
     Reassign(worker);
@@ -100,17 +145,23 @@ void Scheduler::Work(Worker& worker) {
 Scheduler::Entry Scheduler::Take(Worker& worker) {
   std::unique_lock lock(mutex_);
   worker.wake.wait(lock, [&] { return worker.assigned.job != nullptr || stopping_; });
+  worker.progress_at = Clock::now();
   return std::exchange(worker.assigned, {});
 }
 
 void Scheduler::Reassign(Worker& worker) {
   const std::lock_guard lock(mutex_);
-  if (queue_.empty()) {
+  if (turns_.empty()) {
+    worker.progress_at.reset();
     idle_.push_back(&worker);
     return;
   }
-  worker.assigned = std::move(queue_.front());
-  queue_.pop_front();
+  Caller* caller = turns_.front();
+  turns_.pop_front();
+  worker.assigned = std::move(caller->queue.front());
+  caller->queue.pop_front();
+  --queued_;
+  if (!caller->queue.empty()) turns_.push_back(caller);
 }
 
 }  // namespace spotter::server

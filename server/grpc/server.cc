@@ -6,50 +6,59 @@
 #include <absl/synchronization/mutex.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
 
-#include "proto/limits.h"
-#include "server/grpc/detect_loop.h"
+#include "grpc/health/v1/health.grpc.pb.h"
+#include "kernels/status.h"
+#include "server/grpc/call_loop.h"
 #include "spotter/v1/detection.grpc.pb.h"
 
 namespace spotter::server {
 namespace {
 
-// What a client may send on a call before the server reads it. A JPEG frame fits in one go.
-constexpr int kWindowBytes = 1 << 20;
 // Buffers beyond those of admitted requests: connections, and calls on their way to a refusal.
 constexpr size_t kSpareBufferBytes = size_t{256} << 20;
-// For the calls that are not Detect. Each open reflection stream holds one.
+// For the calls that the CallLoop does not serve. Each open reflection stream holds one.
 constexpr int kMaxSyncThreads = 64;
-// Time for the last replies to leave. Health watchers never end, and are cut off after it.
+// Time for the last replies to leave.
 constexpr std::chrono::milliseconds kFlushTime{250};
 
-// The calls that need no worker. Being generic, Detect goes to the DetectLoop.
-class Service final
-    : public v1::DetectionService::WithGenericMethod_Detect<v1::DetectionService::Service> {
+// In both services, the generic methods go to the CallLoop.
+using Detection = v1::DetectionService;
+class DetectionService final : public Detection::WithGenericMethod_Detect<
+                                   Detection::WithGenericMethod_DetectStream<Detection::Service>> {
  public:
-  explicit Service(const Api& api) : api_(api) {}
+  explicit DetectionService(const Backend& backend) : backend_(backend) {}
 
-  grpc::Status ListModels(grpc::ServerContext* /*context*/,
-                          const v1::ListModelsRequest* /*request*/,
+  grpc::Status ListModels(grpc::ServerContext* context, const v1::ListModelsRequest* /*request*/,
                           v1::ListModelsResponse* response) override {
-    *response = api_.ListModels();
-    return grpc::Status::OK;
-  }
-
-  grpc::Status DetectStream(
-      grpc::ServerContext* /*context*/,
-      grpc::ServerReaderWriter<v1::DetectStreamResponse, v1::DetectStreamRequest>* /*stream*/)
-      override {
-    return {grpc::UNIMPLEMENTED, "DetectStream is not supported; call Detect for each frame"};
+    const absl::Status allowed = CheckToken(backend_.gate, *context);
+    if (allowed.ok()) *response = backend_.api.ListModels();
+    return ToGrpc(allowed);
   }
 
  private:
-  const Api& api_;
+  const Backend& backend_;
 };
 
-void BoundMemory(grpc::ServerBuilder& builder, int capacity) {
+namespace health = grpc::health::v1;
+class HealthService final
+    : public health::Health::WithGenericMethod_Watch<health::Health::Service> {
+ public:
+  explicit HealthService(const Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  grpc::Status Check(grpc::ServerContext* /*context*/, const health::HealthCheckRequest* request,
+                     health::HealthCheckResponse* response) override {
+    *response = HealthOf(scheduler_, request->service());
+    if (response->status() != health::HealthCheckResponse::SERVICE_UNKNOWN) return grpc::Status::OK;
+    return {grpc::NOT_FOUND, "unknown service"};
+  }
+
+ private:
+  const Scheduler& scheduler_;
+};
+
+void BoundMemory(grpc::ServerBuilder& builder, const Limits& limits) {
   // Left to itself, gRPC widens the window of every call, admitted or not, to 4 MiB and beyond.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
@@ -60,11 +69,22 @@ void BoundMemory(grpc::ServerBuilder& builder, int capacity) {
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
 
   // gRPC's own limit also acts only on a whole message, and hides the cause from the handler.
-  // So the DetectLoop checks the size, and the quota stops a message that has no end.
+  // So the handlers check the size, and the quota stops a message that has no end.
   builder.SetMaxReceiveMessageSize(-1);
-  builder.SetResourceQuota(grpc::ResourceQuota()
-                               .Resize(capacity * kMaxRequestBytes + kSpareBufferBytes)
-                               .SetMaxThreads(kMaxSyncThreads));
+  builder.SetResourceQuota(
+      grpc::ResourceQuota()
+          .Resize((static_cast<size_t>(limits.max_buffered_mib) << 20) + kSpareBufferBytes)
+          .SetMaxThreads(kMaxSyncThreads));
+}
+
+// A camera that loses power closes nothing, and its stream would hold a place for ever.
+void KeepAlive(grpc::ServerBuilder& builder) {
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // gRPC would drop a client that checks on us more often than every five minutes.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 500);
 }
 
 // Bookkeeping for debugging, which costs each call time. Debian builds Abseil with its own on.
@@ -76,31 +96,34 @@ void DropDiagnostics(grpc::ServerBuilder& builder) {
 }  // namespace
 
 struct GrpcServer::State {
-  explicit State(Backend& backend) : scheduler(backend.scheduler), service(backend.api) {}
+  explicit State(Backend& backend)
+      : scheduler(backend.scheduler), detection(backend), health(backend.scheduler) {}
 
   Scheduler& scheduler;
   Address address;
-  Service service;
-  std::unique_ptr<DetectLoop> loop;
+  DetectionService detection;
+  HealthService health;
+  std::unique_ptr<CallLoop> loop;
   std::unique_ptr<grpc::Server> server;
   std::jthread thread;
 };
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Address& address,
-                                                              Backend& backend,
+                                                              const Tls& tls, Backend& backend,
                                                               const Patience& patience) {
-  grpc::EnableDefaultHealthCheckService(true);
+  SPOTTER_ASSIGN_OR_RETURN(const auto credentials, CredentialsFor(tls));
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort(ToString(address), grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(ToString(address), credentials, &port);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  BoundMemory(builder, backend.scheduler.capacity());
+  BoundMemory(builder, backend.scheduler.limits());
+  KeepAlive(builder);
   DropDiagnostics(builder);
 
   auto state = std::make_unique<State>(backend);
-  builder.RegisterService(&state->service);
-  state->loop = std::make_unique<DetectLoop>(builder, backend, patience);
+  builder.RegisterService(&state->detection).RegisterService(&state->health);
+  state->loop = std::make_unique<CallLoop>(builder, backend, patience);
   state->server = builder.BuildAndStart();
   if (state->server == nullptr) {
     return absl::UnavailableError(
@@ -108,9 +131,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Address& add
                      ": the port is in use, or the address is not open to this process"));
   }
   state->address = {address.ip, static_cast<uint16_t>(port)};
-  state->server->GetHealthCheckService()->SetServingStatus(
-      v1::DetectionService::service_full_name(), true);
-  state->thread = std::jthread(&DetectLoop::Run, state->loop.get());
+  state->thread = std::jthread(&CallLoop::Run, state->loop.get());
   return std::unique_ptr<GrpcServer>(new GrpcServer(std::move(state)));
 }
 
@@ -124,7 +145,6 @@ GrpcServer::~GrpcServer() {
 
 void GrpcServer::Drain() {
   state_->scheduler.Close();
-  state_->server->GetHealthCheckService()->Shutdown();
   state_->scheduler.AwaitIdle();
 }
 

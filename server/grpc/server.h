@@ -7,13 +7,15 @@
 #include "server/core/address.h"
 #include "server/core/backend.h"
 #include "server/grpc/patience.h"
+#include "server/grpc/tls.h"
 
 namespace spotter::server {
 
 // DetectionService, with gRPC's health and reflection services.
 class GrpcServer {
  public:
-  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Address& address, Backend& backend,
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Address& address, const Tls& tls,
+                                                           Backend& backend,
                                                            const Patience& patience = {});
   // Drains, then closes every connection.
   ~GrpcServer();

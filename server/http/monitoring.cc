@@ -3,7 +3,10 @@
 namespace spotter::server {
 
 HttpRoutes MonitoringRoutes(const Backend& backend) {
-  const auto health = [] { return HttpReply{.body = "ok\n"}; };
+  const auto health = [&backend] {
+    return backend.scheduler.HasStuckWorker() ? HttpReply{503, "a worker is stuck\n"}
+                                              : HttpReply{.body = "ok\n"};
+  };
   const auto readiness = [&backend] {
     return backend.scheduler.closed() ? HttpReply{503, "stopping\n"} : HttpReply{.body = "ready\n"};
   };

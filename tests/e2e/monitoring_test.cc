@@ -76,6 +76,12 @@ TEST(Server, ExportsMetricsFromTheStart) {
   EXPECT_EQ(server.Metric(R"(spotter_request_duration_seconds_bucket{le="0.002"})"), 0);
   EXPECT_EQ(server.Metric("spotter_queue_depth"), 0);
   EXPECT_EQ(server.Metric("spotter_request_capacity"), 7);
+  EXPECT_GT(server.Metric("process_cpu_seconds_total"), 0);
+  EXPECT_GT(server.Metric("process_resident_memory_bytes"), 10e6);
+  EXPECT_GT(server.Metric("process_open_fds"), 4);
+  EXPECT_THAT(server.Get("/metrics"),
+              testing::AllOf(HasSubstr("spotter_build_info{version=\""),
+                             HasSubstr("spotter_device_info{device=\"cpu (")));
 
   const google::protobuf::Duration network =
       Must(server.client().Detect(FileRequest())).timing().network();

@@ -64,7 +64,7 @@ class RunningServer : public ServerProcess {
     const std::string log = err();
     if (HasEnded()) throw std::runtime_error("the server has ended: " + log);
     const size_t start = log.find(prefix) + prefix.size();
-    return log.substr(start, log.find_first_of(",\n", start) - start);
+    return log.substr(start, log.find_first_of(",\"\n", start) - start);
   }
 
   std::string grpc_;

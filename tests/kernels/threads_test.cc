@@ -1,4 +1,5 @@
 #include <latch>
+#include <map>
 #include <set>
 #include <thread>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "kernels/cpu/context.h"
 #include "kernels/cpu/isa.h"
 #include "tests/support/status.h"
+#include "tests/support/test_data.h"
 
 namespace spotter::test {
 namespace {
@@ -67,6 +69,35 @@ TEST(IsaTest, ALimitNeverRaisesTheChoice) {
   EXPECT_EQ(Must(cpu::BestIsaUpTo("avx512")), cpu::BestIsa());
   EXPECT_TRUE(Refused(cpu::CheckSupported(cpu::Isa::kNeon), "neon"));
 #endif
+}
+
+TEST(CpuQuota, IsTheTightestOfTheGroupAndItsParents) {
+  const auto quota = [](const std::string& groups,
+                        const std::map<std::string, std::string>& files) {
+    const TemporaryFolder root;
+    const auto write = [&](const std::filesystem::path& file, const std::string& text) {
+      std::filesystem::create_directories((root.path() / file).parent_path());
+      WriteBytes(root.path() / file, text);
+    };
+    write("proc/self/cgroup", groups);
+    for (const auto& [file, text] : files) write("sys/fs/cgroup/" + file, text);
+    return cpu::CpuQuota(root.path());
+  };
+  EXPECT_EQ(quota("", {}), std::nullopt);
+  EXPECT_EQ(quota("0::/\n", {{"cpu.max", "max 100000\n"}}), std::nullopt);
+  EXPECT_EQ(quota("0::/\n", {{"cpu.max", "150000 100000\n"}}), 1.5);
+  EXPECT_EQ(quota("0::/a/b:c\n", {{"a/cpu.max", "50000 100000\n"}, {"a/b:c/cpu.max", "4 1\n"}}),
+            0.5);
+  // Docker shows a container its own group as the top.
+  const std::string version_1 = "3:cpuset:/other\n2:cpu,cpuacct:/docker/1f\n";
+  EXPECT_EQ(quota(version_1, {{"cpu/cpu.cfs_quota_us", "200000\n"},
+                              {"cpu/cpu.cfs_period_us", "100000\n"},
+                              {"cpu/other/cpu.cfs_quota_us", "1\n"},
+                              {"cpu/other/cpu.cfs_period_us", "2\n"}}),
+            2);
+  EXPECT_EQ(
+      quota(version_1, {{"cpu/cpu.cfs_quota_us", "-1\n"}, {"cpu/cpu.cfs_period_us", "100000\n"}}),
+      std::nullopt);
 }
 
 }  // namespace

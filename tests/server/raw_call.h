@@ -16,6 +16,7 @@ namespace spotter::test {
 class RawCall {
  public:
   static constexpr char kDetect[] = "/spotter.v1.DetectionService/Detect";
+  static constexpr char kDetectStream[] = "/spotter.v1.DetectionService/DetectStream";
 
   // Sends the headers and nothing else.
   explicit RawCall(const std::string& server, const std::string& method = kDetect,
@@ -34,11 +35,19 @@ class RawCall {
     if (!finished_) Finish().IgnoreError();
   }
 
-  RawCall& Send(const std::string& message) {
-    const grpc::Slice slice(message);
-    stream_->WriteLast(grpc::ByteBuffer(&slice, 1), {}, this);
+  RawCall& Send(const std::string& message) { return Send(grpc::Slice(message)); }
+  // Calls may share a slice, which is not copied.
+  RawCall& Send(const grpc::Slice& message) {
+    stream_->WriteLast(grpc::ByteBuffer(&message, 1), {}, this);
     Complete();
     return *this;
+  }
+
+  // Leaves the call open for more. Returns whether it still is.
+  bool Write(const std::string& message) {
+    const grpc::Slice slice(message);
+    stream_->Write(grpc::ByteBuffer(&slice, 1), this);
+    return Complete();
   }
 
   RawCall& SendNothing() {

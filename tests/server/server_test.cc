@@ -7,7 +7,7 @@
 
 #include "server/core/address.h"
 #include "server/core/backend.h"
-#include "server/grpc/detect_loop.h"
+#include "server/grpc/call_loop.h"
 #include "server/grpc/server.h"
 #include "tests/server/raw_call.h"
 #include "tests/support/status.h"
@@ -36,9 +36,9 @@ TEST(Address, IsReadAsPeopleWriteIt) {
 // Keeps its worker until it is released.
 class HeldJob : public Scheduler::Job {
  public:
-  explicit HeldJob(Scheduler& scheduler, bool out_of_memory = false)
+  explicit HeldJob(Scheduler& scheduler, const std::string& caller = "", bool out_of_memory = false)
       : out_of_memory_(out_of_memory) {
-    scheduler.Submit(Must(scheduler.Admit()), *this);
+    scheduler.Submit(Must(scheduler.Admit(caller)), *this);
   }
 
   absl::Status Release() {
@@ -51,8 +51,8 @@ class HeldJob : public Scheduler::Job {
  private:
   absl::Status CheckWanted() const override { return absl::OkStatus(); }
 
-  absl::Status Run(Detector::Workspace& given, std::chrono::nanoseconds /*queued*/) override {
-    workspace = &given;
+  absl::Status Run(const Scheduler::Turn& turn) override {
+    workspace = &turn.workspace;
     release_.wait();
     if (out_of_memory_) throw std::bad_alloc();
     return absl::OkStatus();
@@ -71,28 +71,104 @@ class HeldJob : public Scheduler::Job {
 };
 
 TEST(Scheduler, QueuesInOrderAndRefusesWhenFull) {
-  Scheduler scheduler(/*threads=*/1, /*max_queue=*/2);
+  Scheduler scheduler({.threads = 1, .max_queue = 2});
   HeldJob first(scheduler);
   HeldJob second(scheduler);
   HeldJob third(scheduler);
   EXPECT_EQ(scheduler.load().admitted, 3);
   EXPECT_EQ(scheduler.load().queued, 2);
-  EXPECT_TRUE(absl::IsResourceExhausted(scheduler.Admit().status()));
+  EXPECT_TRUE(absl::IsResourceExhausted(scheduler.Admit("").status()));
 
   Must(first.Release());
-  EXPECT_TRUE(scheduler.Admit().ok());
+  EXPECT_TRUE(scheduler.Admit("").ok());
   Await("the second job", [&] { return second.workspace != nullptr; });
   EXPECT_EQ(third.workspace, nullptr);
 
   scheduler.Close();
-  EXPECT_TRUE(absl::IsUnavailable(scheduler.Admit().status()));
+  EXPECT_TRUE(absl::IsUnavailable(scheduler.Admit("").status()));
   Must(second.Release());
   Must(third.Release());
   EXPECT_EQ(scheduler.load().admitted, 0);
 }
 
+TEST(Scheduler, GivesCallersTurnsThoughOneHasFilledIt) {
+  Scheduler scheduler({.threads = 1, .max_queue = 3});
+  std::deque<HeldJob> flood;
+  for (int job = 0; job < 4; ++job) flood.emplace_back(scheduler, "flood");
+  HeldJob modest(scheduler, "modest");
+  EXPECT_TRUE(absl::IsResourceExhausted(scheduler.Admit("flood").status()));
+  Must(flood[0].Release());
+  EXPECT_TRUE(absl::IsResourceExhausted(scheduler.Admit("flood").status()));
+  Must(flood[1].Release());
+  Await("the other caller's turn", [&] { return modest.workspace != nullptr; });
+  EXPECT_EQ(flood[2].workspace, nullptr);
+  for (HeldJob* job : {&modest, &flood[2], &flood[3]}) Must(job->Release());
+}
+
+TEST(Scheduler, NoticesAStuckWorker) {
+  Scheduler scheduler({.stuck_after_ms = 20});
+  HeldJob job(scheduler);
+  Await("the alarm", [&] { return scheduler.HasStuckWorker(); });
+  EXPECT_EQ(HealthOf(scheduler, "").status(), grpc::health::v1::HealthCheckResponse::NOT_SERVING);
+  Must(job.Release());
+  std::this_thread::sleep_for(40ms);
+  EXPECT_FALSE(scheduler.HasStuckWorker());
+}
+
+class IntakeTest : public testing::Test {
+ protected:
+  using enum Intake::Kind;
+  static constexpr int64_t kMiB = 1 << 20;
+
+  // Each is known by its index.
+  void Claim(Intake::Kind kind, int64_t mib) {
+    const auto index = claims_.size();
+    claims_.emplace_back().emplace(*intake_, kind, mib * kMiB,
+                                   [this, index] { absl::StrAppend(&begun_, index); });
+  }
+  std::string Begun() {
+    intake_->BeginReads();
+    return begun_;
+  }
+
+  std::optional<Intake> intake_;
+  std::deque<std::optional<Intake::Claim>> claims_;
+  std::string begun_;
+};
+
+TEST_F(IntakeTest, BeginsReadsInOrderWhileThereIsRoom) {
+  intake_.emplace(100 * kMiB, 1h);
+  for (const auto kind : {kFirstFrame, kCall, kCall}) Claim(kind, 40);
+  Claim(kNextFrame, 10);
+  Claim(kNextFrame, 1);
+  EXPECT_EQ(Begun(), "014");
+  claims_[0]->Arrived(40 * kMiB);
+  claims_[1]->Arrived(15 * kMiB);
+  EXPECT_EQ(Begun(), "0142");
+  EXPECT_EQ(intake_->held_bytes(), 55 * kMiB);
+  claims_[0].reset();
+  EXPECT_EQ(Begun(), "01423");
+}
+
+TEST_F(IntakeTest, LetsSilentCamerasHoldUpNoCallAndEachOtherOnlyOnce) {
+  intake_.emplace(320 * kMiB, 500ms);
+  for (int i = 0; i < 7; ++i) Claim(kFirstFrame, 40);
+  Claim(kCall, 40);
+  EXPECT_EQ(Begun(), "017");
+  std::this_thread::sleep_for(500ms);
+  EXPECT_EQ(Begun(), "01723456");
+}
+
+TEST_F(IntakeTest, KeepsItsPaceWhileLargeFramesArrive) {
+  intake_.emplace(320 * kMiB, 500ms);
+  for (int i = 0; i < 7; ++i) Claim(kFirstFrame, 40);
+  claims_[0]->Arrived(33 * kMiB);
+  std::this_thread::sleep_for(500ms);
+  EXPECT_EQ(Begun(), "0123");
+}
+
 TEST(Scheduler, KeepsToOneWorkerUntilJobsOverlap) {
-  Scheduler scheduler(/*threads=*/4, /*max_queue=*/0);
+  Scheduler scheduler({.threads = 4, .max_queue = 0});
   HeldJob first(scheduler);
   Must(first.Release());
   for (int round = 0; round < 20; ++round) {
@@ -108,16 +184,16 @@ TEST(Scheduler, KeepsToOneWorkerUntilJobsOverlap) {
 }
 
 TEST(Scheduler, OutlivesAJobThatRunsOutOfMemory) {
-  Scheduler scheduler(/*threads=*/1, /*max_queue=*/0);
-  EXPECT_TRUE(Refused(HeldJob(scheduler, /*out_of_memory=*/true).Release(), "no memory"));
+  Scheduler scheduler({.threads = 1, .max_queue = 0});
+  EXPECT_TRUE(Refused(HeldJob(scheduler, "", /*out_of_memory=*/true).Release(), "no memory"));
   EXPECT_TRUE(HeldJob(scheduler).Release().ok());
 }
 
 class DetectCalls : public testing::Test {
  protected:
   void Start(int max_queue, const Patience& patience = {kLong, kLong, kLong}) {
-    backend_.emplace(registry_, /*threads=*/1, max_queue);
-    server_ = Must(GrpcServer::Start({"127.0.0.1", 0}, *backend_, patience));
+    backend_.emplace(*models_, Limits{.max_queue = max_queue});
+    server_ = Must(GrpcServer::Start({"127.0.0.1", 0}, {}, *backend_, patience));
     address_ = ToString(server_->address());
   }
 
@@ -145,14 +221,16 @@ class DetectCalls : public testing::Test {
   void AwaitAdmitted(int count) {
     Await("admission", [&] { return backend_->scheduler.load().admitted == count; });
   }
-  void AwaitCounted(const std::string& code) {
-    const std::string line = "spotter_requests_total{code=\"" + code + "\"} 1\n";
-    Await(line.c_str(), [&] { return absl::StrContains(backend_->metrics.Render(), line); });
+  void AwaitMetric(const std::string& line) {
+    Await(line.c_str(), [&] { return absl::StrContains(backend_->metrics.Render(), line + "\n"); });
+  }
+  void AwaitCounted(const std::string& code, int count = 1) {
+    AwaitMetric(absl::StrCat("spotter_requests_total{code=\"", code, "\"} ", count));
   }
 
   static constexpr std::chrono::milliseconds kLong = 2 * test::kForever;
 
-  Registry registry_ = Must(Registry::Load({DetectorOptions()}));
+  std::unique_ptr<ModelStore> models_ = Must(ModelStore::Load({DetectorOptions()}));
   std::optional<Backend> backend_;
   std::unique_ptr<GrpcServer> server_;
   std::string address_;
@@ -198,9 +276,9 @@ TEST_F(DetectCalls, ThatEndWithoutARequestFreeTheirPlace) {
 }
 
 TEST_F(DetectCalls, AreNotAwaitedByALoopThatStartsAfterItsStop) {
-  Backend backend(registry_, /*threads=*/1, /*max_queue=*/0);
+  Backend backend(*models_, {});
   grpc::ServerBuilder builder;
-  DetectLoop loop(builder, backend, {});
+  CallLoop loop(builder, backend, {});
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   ASSERT_NE(server, nullptr);
   server->Shutdown();
@@ -224,11 +302,11 @@ TEST_F(DetectCalls, ThatAreSlowToSendKeepOnlyHalfOfAFullServer) {
   EXPECT_TRUE(Detect().ok());
   EXPECT_TRUE(Refused(slow[3].Finish(), "slow to arrive"));
 
-  const Scheduler::Ticket third_place = Must(backend_->scheduler.Admit());
+  const Scheduler::Ticket third_place = Must(backend_->scheduler.Admit("third"));
   EXPECT_TRUE(Detect().ok());
   EXPECT_TRUE(Refused(slow[2].Finish(), "slow to arrive"));
 
-  const Scheduler::Ticket fourth_place = Must(backend_->scheduler.Admit());
+  const Scheduler::Ticket fourth_place = Must(backend_->scheduler.Admit(""));
   EXPECT_TRUE(Refused(Detect(), "queue is full"));
   EXPECT_TRUE(Complete(slow[0]).ok());
   EXPECT_TRUE(Complete(slow[1]).ok());
@@ -256,6 +334,92 @@ TEST_F(DetectCalls, ThatAreQueuedAtAStopAreAnswered) {
   EXPECT_EQ(Detect().code(), StatusCode::kUnavailable);
   Must(blocker.Release());
   EXPECT_GT(Must(queued.Result<v1::DetectResponse>()).detections_size(), 0);
+}
+
+class DetectCallsAsStreams : public DetectCalls {
+ protected:
+  static std::string Frame(int sequence, bool keep = false) {
+    v1::DetectStreamRequest frame;
+    frame.mutable_request()->ParseFromString(Request());
+    frame.mutable_request()->mutable_frame()->set_sequence(sequence);
+    frame.set_keep_every_frame(keep);
+    return frame.SerializeAsString();
+  }
+
+  // Each reply's sequence, and the first letter of its outcome.
+  static std::string Replies(RawCall& stream) {
+    std::string summary;
+    for (v1::DetectStreamResponse reply;
+         reply.ParseFromString(stream.Read()) && reply.has_frame();) {
+      absl::StrAppend(&summary, reply.frame().sequence(),
+                      reply.has_result()    ? "r"
+                      : reply.has_skipped() ? "s"
+                                            : "e");
+    }
+    return summary;
+  }
+
+  void AwaitBuffered(size_t bytes) { AwaitMetric(absl::StrCat("spotter_buffered_bytes ", bytes)); }
+};
+
+TEST_F(DetectCallsAsStreams, RunOnlyTheNewestFrameUnlessItIsToBeKept) {
+  Start(/*max_queue=*/0);
+  HeldJob blocker(backend_->scheduler);
+  RawCall stream(address_, RawCall::kDetectStream);
+  for (const std::string& frame : {Frame(1), Frame(2), Frame(3) + "\xff", Frame(4), Frame(5, true)})
+    stream.Write(frame);
+  AwaitMetric("spotter_source_skips_total{source=\"\"} 3");
+  stream.Write(Frame(6));
+  stream.SendNothing();
+  Must(blocker.Release());
+  EXPECT_EQ(Replies(stream), "1s2s3e4s5r6r");
+  EXPECT_TRUE(stream.Finish().ok());
+}
+
+TEST_F(DetectCallsAsStreams, ThatNeverReadHoldLittleAndAreCutOff) {
+  Start(/*max_queue=*/0, {.usual = 3s});
+  RawCall deaf(address_, RawCall::kDetectStream);
+  int accepted = 0;
+  std::jthread sender([&] {
+    while (deaf.Write(Frame(1, /*keep=*/true))) ++accepted;
+  });
+  AwaitMetric("spotter_streams 1");
+  EXPECT_TRUE(Detect().ok());
+  AwaitMetric("spotter_streams 0");
+  sender.join();
+  // gRPC's own window, and the few that the stream has taken.
+  EXPECT_LT(accepted * Frame(1).size(), 2 * kWindowBytes);
+  AwaitBuffered(0);
+  EXPECT_THAT(backend_->metrics.Render(),
+              testing::ContainsRegex("_count\\{stage=\"network\"\\} [1-4]\n"));
+}
+
+TEST_F(DetectCallsAsStreams, ThatAreCancelledNeverReachTheDetector) {
+  Start(/*max_queue=*/0);
+  HeldJob blocker(backend_->scheduler);
+  RawCall stream(address_, RawCall::kDetectStream);
+  stream.Write(Frame(1));
+  AwaitBuffered(Frame(1).size());
+  stream.Cancel();
+  std::this_thread::sleep_for(500ms);  // Nothing shows when the server has heard of it.
+  Must(blocker.Release());
+  AwaitCounted("CANCELLED");
+  AwaitBuffered(0);
+  AwaitMetric("spotter_streams 0");
+}
+
+TEST_F(DetectCallsAsStreams, HaveWhatTheySentAnsweredAtAStop) {
+  Start(/*max_queue=*/0);
+  HeldJob blocker(backend_->scheduler);
+  RawCall stream(address_, RawCall::kDetectStream);
+  stream.Write(Frame(1, /*keep=*/true));
+  stream.Write(Frame(2, /*keep=*/true));
+  AwaitBuffered(2 * Frame(1, true).size());
+  const std::jthread stopping([&] { server_->Drain(); });
+  Await("the stop", [&] { return backend_->scheduler.closed(); });
+  Must(blocker.Release());
+  EXPECT_EQ(Replies(stream), "1r2r");
+  EXPECT_EQ(stream.Finish().code(), StatusCode::kUnavailable);
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ class Process {
   Process(const std::string& program, Strings arguments, Strings environment = {});
   ~Process();
 
+  pid_t pid() const { return pid_; }
   void Signal(int signal) const;
   bool HasEnded();
   // The exit code, or 128 plus the signal that killed it.

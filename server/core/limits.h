@@ -1,0 +1,16 @@
+#pragma once
+
+namespace spotter::server {
+
+// How much work the server takes on.
+struct Limits {
+  int threads = 1;
+  int max_queue = 16;
+  int max_streams = 256;
+  // For requests that are arriving, waiting or running.
+  int max_buffered_mib = 400;
+  // A worker that makes no progress for this long fails the liveness probe.
+  int stuck_after_ms = 60'000;
+};
+
+}  // namespace spotter::server

@@ -1,0 +1,219 @@
+// DetectStream. A stream has at most one frame running, one waiting and one on its way in.
+
+#include <deque>
+#include <utility>
+
+#include "engine/detect/text.h"
+#include "kernels/status.h"
+#include "proto/limits.h"
+#include "server/grpc/frame_header.h"
+#include "server/grpc/handlers.h"
+
+namespace spotter::server {
+namespace {
+
+using Clock = Call::Clock;
+
+// Replies keep their order, so those of skipped frames pile up behind a frame that is running, or
+// behind a client that does not read. With this many, nothing more is read.
+constexpr size_t kMaxOwedReplies = 1024;
+// Results may be large. With this many unsent, no frame is started.
+constexpr int kMaxUnsentResults = 2;
+
+class DetectStream final : public Call::Handler, Scheduler::Job {
+ public:
+  DetectStream(Call& call, Surroundings& around, Scheduler::Ticket ticket)
+      : call_(call), around_(around), ticket_(std::move(ticket)) {
+    Advance();
+  }
+
+ private:
+  struct Reply {
+    grpc::ByteBuffer bytes;  // Not valid until the frame's outcome is known.
+    bool is_result = false;
+  };
+
+  struct Frame {
+    std::optional<Intake::Claim> claim;
+    grpc::ByteBuffer bytes;
+    FrameHeader header;
+    Clock::time_point arrived_at;
+    Reply* reply = nullptr;
+  };
+
+  // Begins whatever the stream's state allows.
+  void Advance() {
+    if (ended_) return;
+    std::unique_lock lock(mutex_);
+    const bool submits = waiting_ != nullptr && !submitted_ && unsent_results_ < kMaxUnsentResults;
+    // A frame that nothing can replace makes room at once, so the next arrives while it runs.
+    if (submits && waiting_->header.keep) running_ = std::move(waiting_);
+    const bool has_room = waiting_ == nullptr || !waiting_->header.keep;
+    lock.unlock();
+    if (submits) {
+      submitted_ = true;
+      call_.ExpectWake();
+      around_.backend.scheduler.Submit(ticket_, *this);
+    }
+    if (!writing_ && !replies_.empty() && replies_.front().bytes.Valid()) {
+      writing_ = true;
+      call_.Write(replies_.front().bytes);
+    }
+    if (input_ended_ || around_.backend.scheduler.closed()) {
+      if (replies_.empty()) End(input_ended_ ? absl::OkStatus() : Stopping());
+    } else if (arriving_ == nullptr && has_room && replies_.size() < kMaxOwedReplies) {
+      arriving_ = std::make_unique<Frame>();
+      arriving_->claim.emplace(
+          around_.intake, last_bytes_ ? Intake::Kind::kNextFrame : Intake::Kind::kFirstFrame,
+          last_bytes_.value_or(kMaxRequestBytes), [this] { call_.Read(arriving_->bytes); });
+    }
+  }
+
+  void OnRead(bool ok) override {
+    std::unique_ptr<Frame> frame = std::move(arriving_);
+    if (ended_) return;
+    if (ok) {
+      Accept(std::move(frame));
+    } else {
+      input_ended_ = true;
+    }
+    Advance();
+  }
+
+  void Accept(std::unique_ptr<Frame> frame) {
+    const size_t size = frame->bytes.Length();
+    // A camera's next frame will be much like its last.
+    last_bytes_ = static_cast<int64_t>(std::min(size, kMaxRequestBytes));
+    frame->claim->Arrived(static_cast<int64_t>(size));
+    frame->arrived_at = Clock::now();
+    frame->reply = &replies_.emplace_back();
+    absl::Status status = SkimFrameHeader(frame->bytes, frame->header);
+    status.Update(CheckRequestSize(size));
+    if (!status.ok()) return Fail(*frame, status);
+
+    std::unique_lock lock(mutex_);
+    const std::unique_ptr<Frame> older = std::exchange(waiting_, std::move(frame));
+    lock.unlock();
+    if (older == nullptr) return;
+    v1::DetectStreamResponse response;
+    response.mutable_skipped()->set_reason("a newer frame arrived");
+    older->reply->bytes = Serialize(*older, response);
+    around_.backend.metrics.RecordFrame(older->header.frame, FrameOutcome::kSkipped);
+  }
+
+  void OnWoken() override {
+    submitted_ = false;
+    // No worker is in this stream now. One that found it cancelled took no frame.
+    const std::unique_ptr<Frame> frame = std::move(running_ != nullptr ? running_ : waiting_);
+    if (frame != nullptr && outcome_.ok()) {
+      *frame->reply = {result_, /*is_result=*/true};
+      result_.Clear();
+      ++unsent_results_;
+      around_.backend.metrics.RecordRequest(outcome_.code(), Clock::now() - frame->arrived_at);
+      around_.backend.metrics.RecordFrame(frame->header.frame, FrameOutcome::kDetected);
+    } else if (frame != nullptr) {
+      Fail(*frame, outcome_);
+    }
+    if (ended_) waiting_.reset();
+    Advance();
+  }
+
+  void OnWritten(bool ok) override {
+    writing_ = false;
+    if (replies_.front().is_result) --unsent_results_;
+    replies_.pop_front();
+    if (!ok) return OnCancelled();
+    Advance();
+  }
+
+  void OnTick() override { Advance(); }
+
+  void OnFinished(bool /*ok*/) override { ticket_.reset(); }
+
+  void OnCancelled() override {
+    StopWork();
+    ticket_.reset();
+  }
+
+  void End(const absl::Status& status) {
+    StopWork();
+    // A client that has ended its stream may open the next at once. A stop waits for the status.
+    if (status.ok()) ticket_.reset();
+    call_.Finish(status);
+  }
+
+  void StopWork() {
+    ended_ = true;
+    if (arriving_ != nullptr) arriving_->claim.reset();
+    if (!submitted_) waiting_.reset();
+  }
+
+  void Fail(const Frame& frame, const absl::Status& status) const {
+    v1::DetectStreamResponse response;
+    response.mutable_error()->set_code(static_cast<int32_t>(status.code()));
+    response.mutable_error()->set_message(Printable(ToGrpc(status).error_message()));
+    frame.reply->bytes = Serialize(frame, response);
+    around_.backend.metrics.RecordRequest(status.code(), {});
+    around_.backend.metrics.RecordFrame(frame.header.frame, FrameOutcome::kFailed);
+  }
+
+  static grpc::ByteBuffer Serialize(const Frame& frame, v1::DetectStreamResponse& response) {
+    *response.mutable_frame() = frame.header.frame;
+    return ToBytes(response);
+  }
+
+  // The Job, on a worker.
+
+  absl::Status CheckWanted() const override { return call_.CheckWanted(); }
+
+  absl::Status Run(const Scheduler::Turn& turn) override {
+    std::unique_lock lock(mutex_);
+    // Only now is it settled which frame is the newest.
+    if (running_ == nullptr) running_ = std::move(waiting_);
+    Frame& frame = *running_;
+    lock.unlock();
+    const Clock::duration queued = Clock::now() - frame.arrived_at;
+    v1::DetectStreamRequest request;
+    SPOTTER_RETURN_IF_ERROR(Parse(frame.bytes, request));
+    v1::DetectStreamResponse response;
+    SPOTTER_ASSIGN_OR_RETURN(
+        *response.mutable_result(),
+        around_.backend.api.Detect(request.request(), {turn.workspace, queued, turn.check_wanted}));
+    result_ = Serialize(frame, response);
+    return absl::OkStatus();
+  }
+
+  void Finish(absl::Status status) override {
+    outcome_ = std::move(status);
+    call_.Wake();
+  }
+
+  Call& call_;
+  Surroundings& around_;
+  Scheduler::Ticket ticket_;
+  std::unique_ptr<Frame> arriving_;
+  std::optional<int64_t> last_bytes_;
+  std::deque<Reply> replies_;  // One for each frame that has not been answered, oldest first.
+  int unsent_results_ = 0;
+  bool submitted_ = false;
+  bool writing_ = false;
+  bool input_ended_ = false;
+  bool ended_ = false;
+
+  // While submitted, these two are shared with a worker.
+  std::mutex mutex_;
+  std::unique_ptr<Frame> waiting_;
+  std::unique_ptr<Frame> running_;
+  // The worker's, until it wakes the loop.
+  grpc::ByteBuffer result_;
+  absl::Status outcome_;
+};
+
+}  // namespace
+
+std::unique_ptr<Call::Handler> ServeDetectStream(Call& call, Surroundings& around,
+                                                 Scheduler::Ticket ticket) {
+  return std::make_unique<DetectStream>(call, around, std::move(ticket));
+}
+
+}  // namespace spotter::server

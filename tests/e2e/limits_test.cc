@@ -1,0 +1,281 @@
+// The limits that docs/server.md states, and the memory that they bound.
+
+#include <deque>
+#include <fstream>
+#include <future>
+#include <map>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+#include <gmock/gmock.h>
+
+#include "tests/e2e/camera.h"
+#include "tests/server/raw_call.h"
+#include "tests/support/status.h"
+
+namespace spotter::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMiB = 1 << 20;
+
+v1::DetectRequest Raw4k() {
+  return RawRequest(v1::PIXEL_FORMAT_RGBA, 3840, 2160, std::string(size_t{3840} * 2160 * 4, 'x'));
+}
+
+std::string CodeOf(const absl::Status& status) {
+  return absl::StrCat("`", absl::StatusCodeToString(status.code()), "`");
+}
+
+absl::Status Send(const RunningServer& server, const v1::DetectRequest& request) {
+  return RawCall(server.grpc())
+      .Send(request.SerializeAsString())
+      .Result<v1::DetectResponse>()
+      .status();
+}
+
+// The server must take the first. Returns what it does with the second.
+std::string AtAndBeyond(const v1::DetectRequest& allowed, const v1::DetectRequest& beyond) {
+  const RunningServer server;
+  const std::string outcome = CodeOf(Send(server, beyond));
+  EXPECT_EQ(Send(server, allowed), absl::OkStatus());
+  return outcome;
+}
+
+v1::DetectRequest OfSize(size_t bytes) {
+  v1::DetectRequest request = Raw4k();
+  request.mutable_raw()->add_planes()->set_stride(3840 * 4);
+  std::string& data = *request.mutable_raw()->mutable_data();
+  data.resize(data.size() + bytes - request.ByteSizeLong());
+  return request;
+}
+
+v1::DetectRequest FromSource(const std::string& name) {
+  v1::DetectRequest request = RawRequest(v1::PIXEL_FORMAT_GRAY, 416, 1, std::string(416, 'x'));
+  request.mutable_frame()->set_source(name);
+  return request;
+}
+
+// The photo's header, with another size in it.
+v1::DetectRequest JpegThatClaims(int width, int height) {
+  v1::DetectRequest request = FileRequest();
+  std::string& file = *request.mutable_encoded();
+  size_t marker = 2;
+  const auto byte = [&](size_t at) { return static_cast<uint8_t>(file.at(at)); };
+  while (byte(marker + 1) != 0xc0 && byte(marker + 1) != 0xc2)
+    marker += 2 + (byte(marker + 2) << 8) + byte(marker + 3);
+  file.replace(marker + 5, 4,
+               {static_cast<char>(height >> 8), static_cast<char>(height),
+                static_cast<char>(width >> 8), static_cast<char>(width)});
+  return request;
+}
+
+// Its reply is too long for a RawCall to take unread.
+std::string WordyRequest() {
+  v1::DetectRequest request = StripRequest();
+  request.mutable_options()->set_min_score(0);
+  request.mutable_options()->set_max_overlap_iou(1);
+  return request.SerializeAsString();
+}
+
+std::string FillBuffers() {
+  const RunningServer server({"--max-buffered-mib", "80"});
+  v1::DetectStreamRequest small;
+  small.mutable_request()->ParseFromString(WordyRequest());
+  small.set_keep_every_frame(true);
+  v1::DetectStreamRequest large;
+  *large.mutable_request() = Raw4k();
+  large.set_keep_every_frame(true);
+  // With two results unread, a stream's next frame stays waiting.
+  std::deque<RawCall> deaf;
+  for (int count = 1; count <= 2; ++count) {
+    EXPECT_EQ(Send(server, StripRequest()), absl::OkStatus());
+    deaf.emplace_back(server.grpc(), RawCall::kDetectStream);
+    for (const auto* frame : {&small, &small, &large})
+      deaf.back().Write(frame->SerializeAsString());
+    Await("the frame", [&] { return server.Metric("spotter_buffered_bytes") > count * 33e6; });
+  }
+  return CodeOf(Send(server, StripRequest()));
+}
+
+std::string FillReflectionThreads() {
+  const RunningServer server;
+  std::deque<RawCall> streams;
+  do {
+    streams.emplace_back(server.grpc(),
+                         "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo");
+    streams.back().Write("\x3a\x01*");
+  } while (!streams.back().Read().empty() && streams.size() <= 64);
+  EXPECT_GE(streams.size(), 60);
+  EXPECT_EQ(Send(server, StripRequest()), absl::OkStatus());
+  streams.back().SendNothing();
+  return CodeOf(streams.back().Finish());
+}
+
+// Each returns the words that the row's last column must have.
+const std::map<std::string, std::function<std::string()>>& Checks() {
+  static const std::map<std::string, std::function<std::string()>> kChecks = {
+      {"A request", [] { return AtAndBeyond(OfSize(40 * kMiB), OfSize(40 * kMiB + 1)); }},
+      {"A request's `frame`",
+       [] {
+         return AtAndBeyond(FromSource(std::string(1021, 'a')), FromSource(std::string(1022, 'a')));
+       }},
+      {"A picture",
+       [] {
+         EXPECT_THAT(Send(RunningServer(), JpegThatClaims(60000, 60000)).message(),
+                     testing::HasSubstr("60000x60000"));
+         const auto row = [](int width) {
+           return RawRequest(v1::PIXEL_FORMAT_GRAY, width, 1, std::string(width, 'x'));
+         };
+         return AtAndBeyond(row(65535), row(65536));
+       }},
+      {"Calls in progress",
+       [] {
+         const RunningServer server({"--threads", "1", "--max-queue", "1"});
+         const RawCall first(server.grpc());
+         const RawCall second(server.grpc());
+         AwaitInFlight(server, 2);
+         return CodeOf(RawCall(server.grpc()).Finish());
+       }},
+      {"Open streams",
+       [] {
+         const RunningServer server;
+         std::deque<Camera> cameras;
+         while (cameras.size() < 256) cameras.emplace_back(server, "");
+         Await("the streams", [&] { return server.Metric("spotter_streams") == 256; });
+         return CodeOf(RawCall(server.grpc(), RawCall::kDetectStream).Finish());
+       }},
+      {"Pictures that are waiting or running", FillBuffers},
+      {"Sending a call's request",
+       [] {
+         const RunningServer server;
+         return CodeOf(RawCall(server.grpc()).Finish());
+       }},
+      {"Sending it to a full server",
+       [] {
+         const RunningServer server({"--threads", "1", "--max-queue", "0"});
+         RawCall stalled(server.grpc());
+         AwaitInFlight(server, 1);
+         Await("a place", [&] { return Send(server, StripRequest()).ok(); });
+         return CodeOf(stalled.Finish());
+       }},
+      {"Reading a reply",
+       [] {
+         const RunningServer server;
+         v1::DetectStreamRequest frame;
+         frame.mutable_request()->ParseFromString(WordyRequest());
+         RawCall deaf(server.grpc(), RawCall::kDetectStream);
+         deaf.Write(frame.SerializeAsString());
+         Await("the stream", [&] { return server.Metric("spotter_streams") == 1; });
+         std::this_thread::sleep_for(29s);
+         Await("its end", [&] { return server.Metric("spotter_streams") == 0; });
+         return CodeOf(deaf.Result<v1::DetectStreamResponse>().status());
+       }},
+      {"gRPC's buffers",
+       [] {
+         const RunningServer server({"--max-buffered-mib", "80"});
+         const absl::Status status =
+             RawCall(server.grpc()).Send(std::string(800 * kMiB, 'x')).Finish();
+         EXPECT_THAT(status.message(), testing::HasSubstr("RST_STREAM"));
+         EXPECT_EQ(Send(server, StripRequest()), absl::OkStatus());
+         return CodeOf(status);
+       }},
+      {"gRPC compression",
+       [] {
+         const RunningServer server;
+         return CodeOf(RawCall(server.grpc(), RawCall::kDetect, kForever, GRPC_COMPRESS_GZIP)
+                           .Send(WordyRequest())
+                           .Finish());
+       }},
+      {"Open reflection streams", FillReflectionThreads},
+      {"HTTP connections",
+       [] {
+         const RunningServer server;
+         std::deque<LoopbackSocket> idle;
+         while (idle.size() <= 256) idle.emplace_back(server.http());
+         const auto start = std::chrono::steady_clock::now();
+         const bool closed = idle.front().ReadToEnd().empty();
+         // After 90 s it would be closed anyway.
+         return closed && std::chrono::steady_clock::now() - start < 80s ? "is closed" : "stays";
+       }},
+      {"Sources in metrics",
+       [] {
+         const RunningServer server;
+         for (int source = 0; source < 103; ++source)
+           Must(server.client().Detect(FromSource(absl::StrCat(source))));
+         EXPECT_EQ(server.Metric(R"(spotter_source_frames_total{source="99"})"), 1);
+         return server.Metric(R"x(spotter_source_frames_total{source="(other)"})x") == 3
+                    ? "Counted as `(other)`"
+                    : "lost";
+       }},
+  };
+  return kChecks;
+}
+
+TEST(ServerLimits, AreAsTheirTableSays) {
+  const std::string docs = ReadBytes(SPOTTER_SERVER_DOCS);
+  const size_t start = docs.find("---|\n", docs.find("| What | Limit | Beyond it |")) + 5;
+  const std::string table = docs.substr(start, docs.find("\n\n", start) - start);
+  std::vector<std::pair<std::string, std::future<std::string>>> rows;
+  for (const absl::string_view row : absl::StrSplit(table, '\n')) {
+    const Strings cells = absl::StrSplit(row.substr(2), " | ");
+    ASSERT_TRUE(Checks().contains(cells.at(0))) << "nothing checks " << row;
+    // Those that only wait do so beside the others.
+    const auto launch =
+        cells.at(1).starts_with("30 s") ? std::launch::async : std::launch::deferred;
+    rows.emplace_back(row, std::async(launch, Checks().at(cells[0])));
+  }
+  EXPECT_EQ(rows.size(), Checks().size());
+  std::ranges::stable_partition(rows, [](const auto& row) {
+    return row.second.wait_for(0s) == std::future_status::deferred;
+  });
+  for (auto& [row, outcome] : rows) {
+    SCOPED_TRACE(row);
+    EXPECT_THAT(row.substr(row.rfind(" | ")), testing::HasSubstr(outcome.get()));
+  }
+}
+
+class ServerMemory : public testing::TestWithParam<const char*> {};
+INSTANTIATE_TEST_SUITE_P(, ServerMemory,
+                         testing::Values("Calls", "Streams", "StreamsThatWereSilent"),
+                         [](const auto& method) { return method.param; });
+
+TEST_P(ServerMemory, StaysUnderAGigabyteWhen200ClientsSend4kFramesAtOnce) {
+  const RunningServer server({"--threads", "2"});
+  const bool streams = GetParam() != std::string("Calls");
+  // These are all being read by the time they send, so only gRPC's own limit can stop them.
+  const bool silent = GetParam() == std::string("StreamsThatWereSilent");
+  v1::DetectStreamRequest frame;
+  *frame.mutable_request() = Raw4k();
+  const grpc::Slice bytes(streams ? frame.SerializeAsString()
+                                  : frame.request().SerializeAsString());
+  std::atomic<int> served = 0;
+  std::vector<std::jthread> clients(200);
+  for (std::jthread& client : clients) {
+    client = std::jthread([&] {
+      RawCall call(server.grpc(), streams ? RawCall::kDetectStream : RawCall::kDetect,
+                   4 * kForever);
+      if (silent) std::this_thread::sleep_for(3s);
+      call.Send(bytes).Read();
+      const absl::Status status = call.Finish();
+      served += status.ok() ? 1 : 0;
+      EXPECT_TRUE(status.ok() || absl::IsResourceExhausted(status)) << status;
+    });
+  }
+  clients.clear();
+  EXPECT_GE(served, silent ? 0 : 10);
+  EXPECT_EQ(Send(server, Raw4k()), absl::OkStatus());
+#ifndef __SANITIZE_ADDRESS__  // It keeps freed memory, to catch its use.
+  std::ifstream status(absl::StrCat("/proc/", server.pid(), "/status"));
+  double peak_kib = 0;
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  ASSERT_TRUE(status >> peak_kib);
+  std::cout << "served " << served << ", peak " << peak_kib * 1024 / 1e6 << " MB\n";
+  EXPECT_LT(peak_kib * 1024, 1e9);
+#endif
+}
+
+}  // namespace
+}  // namespace spotter::test
