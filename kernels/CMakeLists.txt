@@ -18,6 +18,10 @@ set_source_files_properties(${simd_sources} PROPERTIES
 set_property(SOURCE cpu/simd/epilogue.cc APPEND PROPERTY
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 
+# On Arm it moves all loads to the top of a loop unless asked not to, and then runs out of registers.
+set_property(SOURCE cpu/simd/gemm.cc cpu/simd/depthwise.cc APPEND PROPERTY
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
+
 # Coverage of these loops would guide a fuzzer nowhere, and takes most of its build time.
 if(SPOTTER_SANITIZE MATCHES fuzzer)
   set_property(SOURCE ${simd_sources} APPEND PROPERTY

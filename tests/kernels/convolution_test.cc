@@ -237,6 +237,51 @@ TEST_P(ConvolutionTest, BfloatsEqualReferenceButForTheLastRounding) {
   }));
 }
 
+TEST_P(ConvolutionTest, BfloatSiluIsCloseOverItsWholeRange) {
+  ConvolutionDesc desc =
+      ConvolutionOf({.input = {1, 2, 1, 0x7f80}, .weights = {2, 2, 1, 1}}, kF32, kNhwc);
+  desc.input.type = desc.output.type = kBF16;
+  desc.bias = {};
+  desc.may_round_operands = true;
+  desc.activation = {Activation::Kind::kSilu};
+  const float identity[] = {1, 0, 0, 1};
+  const TestTensor input(desc.input);
+  const TestTensor output(desc.output);
+  for (int64_t i = 0; i < input.size(); ++i)
+    static_cast<uint16_t*>(input.data())[i] = i % 2 << 15 | i / 2;
+  Must(Must(cpu::Convolution::Create(desc, identity, nullptr, isa()))
+           .Run(context(), input.data(), output.data()));
+  for (int64_t i = 0; i < input.size(); ++i) {
+    const double x = input.Get(i);
+    if (std::abs(x) > 1e30) continue;  // Over the sigmoid's floor of 2^-126, that would show.
+    const double silu = x / (1 + std::exp(-x));
+    ASSERT_NEAR(output.Get(i), silu,
+                0x1p-8 * std::abs(silu) + 3e-4 * std::min(std::abs(x) * 4, 1.0) + 1e-37)
+        << x;
+  }
+}
+
+TEST_P(ConvolutionTest, DepthwisePacksPixelsOfFewChannelsTogether) {
+  Random random(1);
+  for (const int64_t channels : {2, 4, 8, 16}) {
+    for (const DataType type : {kF32, kBF16}) {
+      ConvolutionDesc desc = ConvolutionOf({.input = {2, channels, 7, 125},
+                                            .weights = {channels, 1, 3, 3},
+                                            .window = {.pad_before = {1, 1}, .pad_after = {1, 1}}},
+                                           kF32, kNhwc);
+      desc.input.type = type;
+      desc.may_round_operands = type == kBF16;
+      desc.activation = Activation::Relu();
+      ConvolutionCase data(desc, random);
+      for (int64_t i = 0; i < data.weights.size(); ++i)
+        data.weights.Set(i, std::round(16 * data.weights.Get(i)) / 16);
+      reference::Convolution(desc, data.input.data(), data.weights.data(), data.bias.data(),
+                             data.expected.data());
+      EXPECT_TRUE(Passes(desc, data, isa(), context())) << channels;
+    }
+  }
+}
+
 TEST_P(ConvolutionTest, OneFilterServesEveryInputSize) {
   Random random(1);
   const auto sized = [](int64_t side) {

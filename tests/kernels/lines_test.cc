@@ -44,6 +44,13 @@ TEST_P(LinesTest, KeepNanAndGiveMaskedElementsNoWeight) {
   };
   for (const LineOp op : {LineOp::kMax, LineOp::kMin, LineOp::kSoftmax})
     EXPECT_TRUE(std::isnan(first(op, {1, NAN, 2})));
+  // These lengths have paths of their own.
+  for (const size_t length : {2, 4, 8, 16}) {
+    std::vector<float> line(length, 1);
+    line.back() = NAN;
+    EXPECT_TRUE(std::isnan(first(LineOp::kSoftmax, line))) << length;
+  }
+  EXPECT_NEAR(first(LineOp::kSoftmax, {-500, -501}), 1 / (1 + std::exp(-1.0)), 1e-6);
   EXPECT_EQ(first(LineOp::kSoftmax, {-INFINITY, 3, 1}), 0);
 }
 

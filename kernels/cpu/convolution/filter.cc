@@ -14,8 +14,7 @@ std::optional<simd::Destination> DestinationFor(const ConvolutionDesc& desc, Isa
   const bool stores = type == DataType::kF32 || (type == DataType::kBF16 && isa == Isa::kAvx512);
   const bool adds = desc.residual_order != Residual::kNone;
   if (!stores || IsQuantized(desc.input.type) ||
-      !simd::Destination::Applies(desc.activation.kind) ||
-      (adds && (desc.residual_order != Residual::kAfterActivation || desc.residual.type != type))) {
+      !simd::Destination::Applies(desc.activation.kind) || (adds && desc.residual.type != type)) {
     return std::nullopt;
   }
   return simd::Destination{
@@ -24,6 +23,7 @@ std::optional<simd::Destination> DestinationFor(const ConvolutionDesc& desc, Isa
       .type = type,
       .bias = bias,
       .activation = desc.activation,
+      .residual_order = desc.residual_order,
       .residual = adds ? static_cast<const std::byte*>(buffers.residual) : nullptr,
       .residual_pitch = adds ? desc.residual.pitch() * SizeOf(type) : 0};
 }

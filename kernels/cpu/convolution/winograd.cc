@@ -19,7 +19,9 @@ using simd::kWordBytes;
 using simd::OutputCell;
 using simd::Word;
 
-constexpr int64_t kMaxCellPixels = 16;
+constexpr int64_t kMaxCellSide = 4;
+// Pixels of a row that an epilogue finishes together: whole cells, and whole tiles.
+constexpr int64_t kRunPixels = 24;
 // m = 4 stores four times the weights. Layers with more channel pairs than this work on small
 // maps, where fetching those weights takes as long as the multiplications saved.
 constexpr int64_t kMaxPairsForLargeCells = int64_t{128} * 128;
@@ -165,19 +167,31 @@ class WinogradFilter : public Filter {
                    int64_t first_channel, const simd::Epilogue& epilogue) const {
     if (epilogue.IsDirect(sums.channels))
       return transforms.transform_output(sums, epilogue.destination->From(first_channel));
-    alignas(Buffer::kAlignment) float values[kMaxCellPixels * kMaxBlockColumns] = {};
-    const OutputCell whole = {0, m_, m_, m_};
-    for (const OutputCell& cell : std::exchange(sums.cells, std::span(&whole, 1))) {
+    // Otherwise neighbouring cells make a few rows of pixels in a buffer.
+    alignas(Buffer::kAlignment) float values[kMaxCellSide * kRunPixels * kMaxBlockColumns];
+    OutputCell places[kRunPixels];
+    for (std::span<const OutputCell> left = sums.cells; !left.empty();) {
+      const OutputCell& first = left.front();
+      int64_t count = 0;
+      int64_t width = 0;
+      for (; count < std::ssize(left) && width < kRunPixels && width == count * m_ &&
+             left[count].rows == first.rows && left[count].first_pixel == first.first_pixel + width;
+           ++count) {
+        places[count] = {width, kRunPixels, m_, m_};
+        width += left[count].columns;
+      }
+      sums.cells = std::span(places, count);
       transforms.transform_output(
           sums, {reinterpret_cast<std::byte*>(values), kMaxBlockColumns * kWordBytes});
-      for (int64_t y = 0; y < cell.rows; ++y) {
-        epilogue.Finish({values + y * m_ * kMaxBlockColumns,
+      for (int64_t y = 0; y < first.rows; ++y) {
+        epilogue.Finish({values + y * kRunPixels * kMaxBlockColumns,
                          kMaxBlockColumns,
-                         {cell.first_pixel + y * cell.row_pitch, 1, cell.columns},
+                         {first.first_pixel + y * first.row_pitch, 1, width},
                          first_channel,
                          sums.channels});
       }
-      sums.values += sums.cell_pitch;
+      sums.values += count * sums.cell_pitch;
+      left = left.subspan(count);
     }
   }
 

@@ -93,6 +93,14 @@ HWY_INLINE Floats LoadMasked(const float* from, int64_t /*count*/) { return Load
 HWY_INLINE void StoreMasked(Floats values, float* to, int64_t /*count*/) { Store(values, to); }
 #endif
 
+template <typename In, int kVectors>
+HWY_INLINE void AddPixel(const In* from, int64_t last_lanes, Floats (&sums)[kVectors]) {
+  ForEachConstant<kVectors>([&](auto v) SPOTTER_LAMBDA {
+    const In* vector = from + v * kLanes;
+    sums[v] = hn::Add(sums[v], v + 1 < kVectors ? Load(vector) : LoadMasked(vector, last_lanes));
+  });
+}
+
 template <typename Out, int kVectors>
 HWY_INLINE void StorePixel(const Floats (&values)[kVectors], Out* to, int64_t last_lanes) {
   ForEachConstant<kVectors>([&](auto v) SPOTTER_LAMBDA {
@@ -114,26 +122,25 @@ HWY_INLINE void StorePixel(const Floats (&values)[kVectors], Out* to, int64_t la
 template <int kRows, int kVectors, typename EachPixel>
 HWY_INLINE void Deliver(const Destination& to, Floats (&sums)[kRows][kVectors], int64_t channel,
                         int64_t last_lanes, const EachPixel& each_pixel) {
+  const auto as_stored = [&](const auto& use) SPOTTER_LAMBDA {
+    if (kComputesOnBfloats && to.type == DataType::kBF16) return use(BfloatIfComputed());
+    use(float());
+  };
+  const auto add_residual = [&]<typename Out>(Out /*type*/) SPOTTER_LAMBDA {
+    each_pixel(to.residual + channel * sizeof(Out), to.residual_pitch,
+               [&](auto row, const std::byte* address) SPOTTER_LAMBDA {
+                 AddPixel(reinterpret_cast<const Out*>(address), last_lanes, sums[row]);
+               });
+  };
+  if (to.residual_order == Residual::kBeforeActivation) as_stored(add_residual);
   Activate(to, sums);
-  const auto deliver_as = [&]<typename Out>(Out /*type*/) SPOTTER_LAMBDA {
-    if (to.residual != nullptr) {
-      each_pixel(to.residual + channel * sizeof(Out), to.residual_pitch,
-                 [&](auto row, const std::byte* address) SPOTTER_LAMBDA {
-                   ForEachConstant<kVectors>([&](auto v) SPOTTER_LAMBDA {
-                     const Out* from = reinterpret_cast<const Out*>(address) + v * kLanes;
-                     sums[row][v] =
-                         hn::Add(sums[row][v],
-                                 v + 1 < kVectors ? Load(from) : LoadMasked(from, last_lanes));
-                   });
-                 });
-    }
+  as_stored([&]<typename Out>(Out type) SPOTTER_LAMBDA {
+    if (to.residual_order == Residual::kAfterActivation) add_residual(type);
     each_pixel(to.output + channel * sizeof(Out), to.pitch,
                [&](auto row, std::byte* address) SPOTTER_LAMBDA {
                  StorePixel(sums[row], reinterpret_cast<Out*>(address), last_lanes);
                });
-  };
-  if (kComputesOnBfloats && to.type == DataType::kBF16) return deliver_as(BfloatIfComputed());
-  deliver_as(float());
+  });
 }
 
 }  // namespace spotter::cpu::simd::HWY_NAMESPACE

@@ -33,7 +33,8 @@ struct Destination {
   DataType type = DataType::kF32;  // Or BF16, on AVX-512. Integer sums stay as they are.
   const float* bias = nullptr;     // Padded to whole vectors.
   Activation activation;
-  const std::byte* residual = nullptr;  // Of the same type. It is added last.
+  Residual residual_order = Residual::kNone;
+  const std::byte* residual = nullptr;  // Of the same type.
   int64_t residual_pitch = 0;
 };
 

@@ -78,7 +78,17 @@ struct QuadArithmetic : IntegerOperands {
   using Sum = Ints;
 
   static HWY_INLINE Sum Start(const float* /*bias*/) { return hn::Zero(kInts); }
-  static HWY_INLINE void Add(Ints a, Ints b, Sum& sum) { AddByteDot(a, b, sum); }
+#if HWY_TARGET == HWY_NEON
+  static HWY_INLINE float Input(const std::byte* pixel, int /*v*/, int64_t /*columns*/) {
+    float word;
+    std::memcpy(&word, pixel, sizeof word);
+    return word;
+  }
+#endif
+  template <typename Inputs>
+  static HWY_INLINE void Add(Inputs a, Ints b, Sum& sum) {
+    AddByteDot(a, b, sum);
+  }
   static HWY_INLINE Ints Result(Sum sum) { return sum; }
 };
 #else
