@@ -6,12 +6,12 @@ build_packages=(
   libabsl-dev libhwy-dev ocl-icd-opencl-dev opencl-clhpp-headers
   libexif-dev libjpeg62-turbo-dev libonnx-dev libpng-dev libprotobuf-dev protobuf-compiler
   libcli11-dev libwebp-dev libyaml-cpp-dev nlohmann-json3-dev
-  grpc-proto libboost-dev libgrpc++-dev libspdlog-dev prometheus-cpp-dev protobuf-compiler-grpc
+  grpc-proto libboost-dev libgrpc++-dev libspdlog-dev libssl-dev prometheus-cpp-dev protobuf-compiler-grpc
   fonts-dejavu-core libfreetype-dev libturbojpeg0-dev
 )
 test_packages=(
   libgmock-dev libgtest-dev libonnx-testdata librapidcheck-dev
-  libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind pocl-opencl-icd python3-venv
+  libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind openssl pocl-opencl-icd python3-venv
 )
 # What the kernels, the engine and their tests link to, for a cross build.
 arm_packages=(

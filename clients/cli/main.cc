@@ -57,6 +57,20 @@ void AddCommonOptions(CLI::App& command, CommonArguments& common) {
       ->check(Between(0.001, kDay))
       ->capture_default_str();
   command.add_flag("--json", common.json, "Print one line of JSON for each result");
+
+  const auto add_file = [&](const char* name, const char* variable, std::string& file,
+                            const char* help) {
+    return command.add_option(name, file, help)->type_name("FILE")->envname(variable);
+  };
+  add_file("--token-file", "SPOTTER_TOKEN_FILE", common.token_file,
+           "The server's token. SPOTTER_TOKEN may hold it instead");
+  command.add_flag("--tls", common.tls, "Use TLS, and trust what the system trusts");
+  add_file("--tls-ca", "SPOTTER_TLS_CA", common.tls_ca, "Use TLS, and trust this PEM certificate");
+  CLI::Option* certificate = add_file("--tls-cert", "SPOTTER_CLIENT_CERT", common.tls_cert,
+                                      "Use TLS, and show the server this PEM certificate");
+  CLI::Option* key = add_file("--tls-key", "SPOTTER_CLIENT_KEY", common.tls_key, "Its PEM key");
+  certificate->needs(key);
+  key->needs(certificate);
 }
 
 // Empty unless `text` is nothing but whole numbers between separators.

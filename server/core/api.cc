@@ -73,8 +73,10 @@ absl::StatusOr<v1::DetectResponse> Api::Detect(const v1::DetectRequest& request,
   const ModelInfo& model = detector->info();
   SPOTTER_RETURN_IF_ERROR(CheckFrameInfoSize(request.frame().ByteSizeLong()));
   SPOTTER_ASSIGN_OR_RETURN(const Picture picture, ToPicture(request));
+  DetectOptions options = ToOptions(request.options());
+  options.check_wanted = turn.check_wanted;
   SPOTTER_ASSIGN_OR_RETURN(const DetectResult result,
-                           detector->Detect(picture, ToOptions(request.options()), turn.workspace));
+                           detector->Detect(picture, options, turn.workspace));
   metrics_.RecordStages(turn.queued, result.times);
 
   v1::DetectResponse response;

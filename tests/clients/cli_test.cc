@@ -98,9 +98,9 @@ TEST(Files, FailWithTheirCause) {
   const fs::path huge = folder.path() / "film.mp4";
   test::WriteBytes(huge, "");
   fs::resize_file(huge, uintmax_t{1} << 30);
-  EXPECT_TRUE(Refused(ReadPictureFile(huge), "limit of 40 MiB"));
-  EXPECT_TRUE(Refused(ReadPictureFile(folder.path()), "Is a directory"));
-  EXPECT_TRUE(Refused(ReadPictureFile(folder.path() / "none"), "No such file"));
+  EXPECT_TRUE(Refused(ReadInputFile(huge), "limit of 40 MiB"));
+  EXPECT_TRUE(Refused(ReadInputFile(folder.path()), "Is a directory"));
+  EXPECT_TRUE(Refused(ReadInputFile(folder.path() / "none"), "No such file"));
   EXPECT_TRUE(Refused(WriteFile(huge / "out.png", "x"), "Not a directory"));
 }
 

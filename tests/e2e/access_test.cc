@@ -43,7 +43,8 @@ TEST(ServerAccess, TheTokenGuardsEveryCallThatRunsOrDescribesAModel) {
 
     const auto detect = [&](const Strings& environment) {
       Process cli(SPOTTER_CLI, {"detect", "--server", server->grpc(), SPOTTER_PHOTO}, environment);
-      return absl::StrCat(cli.Wait(), " ", cli.err());
+      const int exit_code = cli.Wait();
+      return absl::StrCat(exit_code, " ", cli.err());
     };
     EXPECT_EQ(detect({"SPOTTER_TOKEN=s3cret"}), "0 ");
     EXPECT_THAT(detect({}), HasSubstr("--token-file"));

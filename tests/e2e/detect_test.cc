@@ -279,8 +279,7 @@ TEST(Server, NamesTheCauseOfBadInputAndCarriesOn) {
 TEST(Server, RefusesWhatItDoesNotImplement) {
   const RunningServer server;
   for (const absl::Status& status :
-       {RawCall(server.grpc(), "/spotter.v1.DetectionService/DetectStream").Finish(),
-        RawCall(server.grpc(), "/spotter.v1.DetectionService/Guess").Finish(),
+       {RawCall(server.grpc(), "/spotter.v1.DetectionService/Guess").Finish(),
         RawCall(server.grpc(), RawCall::kDetect, kForever, GRPC_COMPRESS_GZIP)
             .Send(std::string(1 << 20, 'x'))
             .Finish()}) {

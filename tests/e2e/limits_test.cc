@@ -57,17 +57,33 @@ v1::DetectRequest FromSource(const std::string& name) {
   return request;
 }
 
-// The photo's header, with another size in it.
-v1::DetectRequest JpegThatClaims(int width, int height) {
-  v1::DetectRequest request = FileRequest();
-  std::string& file = *request.mutable_encoded();
-  size_t marker = 2;
-  const auto byte = [&](size_t at) { return static_cast<uint8_t>(file.at(at)); };
-  while (byte(marker + 1) != 0xc0 && byte(marker + 1) != 0xc2)
-    marker += 2 + (byte(marker + 2) << 8) + byte(marker + 3);
-  file.replace(marker + 5, 4,
-               {static_cast<char>(height >> 8), static_cast<char>(height),
-                static_cast<char>(width >> 8), static_cast<char>(width)});
+// One grey block. Each coefficient has a scan, and the first few have another for their last bit.
+v1::DetectRequest JpegOfScans(int scans, int claimed_side = 8) {
+  const auto segment = [](char marker, const std::string& body) {
+    return std::string{'\xff', marker, 0, static_cast<char>(body.size() + 2)} + body;
+  };
+  const auto scan = [&](int coefficient, char bits) {
+    const auto index = static_cast<char>(coefficient);
+    return segment('\xda', {1, 1, 0, index, index, bits}) + '\x7f';
+  };
+  const auto high = static_cast<char>(claimed_side >> 8);
+  const auto low = static_cast<char>(claimed_side);
+  const std::string one_code = '\1' + std::string(16, '\0');
+  std::string file = "\xff\xd8" + segment('\xdb', '\0' + std::string(64, '\1')) +
+                     segment('\xc2', {8, high, low, high, low, 1, 1, 0x11, 0}) +
+                     segment('\xc4', '\0' + one_code) + segment('\xc4', '\x10' + one_code);
+  for (int i = 0; i < 64; ++i)
+    file += i < scans - 64 ? scan(i, 0x01) + scan(i, 0x10) : scan(i, 0x00);
+  v1::DetectRequest request;
+  request.set_encoded(file + "\xff\xd9");
+  return request;
+}
+
+// A row of tiles that overlap by half.
+v1::DetectRequest InTiles(int tiles) {
+  const int width = 208 * (tiles + 1);
+  v1::DetectRequest request = RawRequest(v1::PIXEL_FORMAT_GRAY, width, 1, std::string(width, 'x'));
+  request.mutable_options()->mutable_tiling()->set_overlap(0.5f);
   return request;
 }
 
@@ -123,13 +139,21 @@ const std::map<std::string, std::function<std::string()>>& Checks() {
        }},
       {"A picture",
        [] {
-         EXPECT_THAT(Send(RunningServer(), JpegThatClaims(60000, 60000)).message(),
+         EXPECT_THAT(Send(RunningServer(), JpegOfScans(64, 60000)).message(),
                      testing::HasSubstr("60000x60000"));
          const auto row = [](int width) {
            return RawRequest(v1::PIXEL_FORMAT_GRAY, width, 1, std::string(width, 'x'));
          };
          return AtAndBeyond(row(65535), row(65536));
        }},
+      {"A large picture's file",
+       [] {
+         const absl::Status status = Send(RunningServer(), JpegOfScans(64, 8000));
+         EXPECT_TRUE(Refused(status, "10000 pixels a byte"));
+         return CodeOf(status);
+       }},
+      {"A progressive JPEG", [] { return AtAndBeyond(JpegOfScans(100), JpegOfScans(101)); }},
+      {"Tiles of one picture", [] { return AtAndBeyond(InTiles(256), InTiles(257)); }},
       {"Calls in progress",
        [] {
          const RunningServer server({"--threads", "1", "--max-queue", "1"});
@@ -234,6 +258,19 @@ TEST(ServerLimits, AreAsTheirTableSays) {
     SCOPED_TRACE(row);
     EXPECT_THAT(row.substr(row.rfind(" | ")), testing::HasSubstr(outcome.get()));
   }
+}
+
+TEST(ServerLimits, EndTilingThatNobodyWaitsFor) {
+  const RunningServer server;
+  v1::DetectRequest request = Raw4k();
+  request.mutable_options()->mutable_tiling()->set_overlap(0.5f);
+  RawCall call(server.grpc());
+  call.Send(request.SerializeAsString());
+  Await("the request", [&] { return server.Metric("spotter_buffered_bytes") > 0; });
+  call.Cancel();
+  Await("its end",
+        [&] { return server.Metric(R"(spotter_requests_total{code="CANCELLED"})") == 1; });
+  EXPECT_EQ(server.Metric(R"(spotter_stage_duration_seconds_count{stage="network"})"), 0);
 }
 
 class ServerMemory : public testing::TestWithParam<const char*> {};

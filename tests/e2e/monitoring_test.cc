@@ -64,6 +64,17 @@ TEST(Server, RecoversFromAClientThatNeverSends) {
   EXPECT_TRUE(Refused(stalled.Finish(), "slow to arrive"));
 }
 
+TEST(Server, FailsLivenessWhileAWorkerTakesTooLong) {
+  const RunningServer server({"--stuck-after-ms", "1"});
+  std::jthread caller([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) EXPECT_TRUE(server.client().Detect(FileRequest()).ok());
+  });
+  Await("/healthz", [&] { return server.Get("/healthz").starts_with("HTTP/1.1 503"); });
+  Await("gRPC's check", [&] { return Health(server, "") == HealthCheckResponse::NOT_SERVING; });
+  caller = {};
+  EXPECT_THAT(server.Get("/healthz"), StartsWith("HTTP/1.1 200"));
+}
+
 TEST(Server, ExportsMetricsFromTheStart) {
   const RunningServer server({"--threads", "2", "--max-queue", "5"});
   Strings counts = {R"(spotter_requests_total{code="OK"})",

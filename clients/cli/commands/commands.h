@@ -15,6 +15,11 @@ struct CommonArguments {
   double wait_seconds = 0;
   double timeout_seconds = std::chrono::duration<double>(ClientOptions().timeout).count();
   bool json = false;
+  std::string token_file;
+  bool tls = false;
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
 };
 
 struct DetectArguments {

@@ -26,7 +26,7 @@ absl::Status Draw(const std::string& picture, const v1::DetectResponse& response
 // Leaves the file's bytes in `request`.
 absl::StatusOr<FileResult> DetectFile(const Client& client, const std::string& file,
                                       v1::DetectRequest& request) {
-  absl::StatusOr<std::string> bytes = ReadPictureFile(file);
+  absl::StatusOr<std::string> bytes = ReadInputFile(file);
   if (!bytes.ok()) return bytes.status();
   request.set_encoded(*std::move(bytes));
   const auto start = std::chrono::steady_clock::now();

@@ -117,7 +117,7 @@ absl::StatusOr<Findings> DetectAll(const CommonArguments& common, const Client& 
   for (size_t index = 0; index < dataset.images.size(); ++index, progress.Advance()) {
     const coco::Image& image = dataset.images[index];
     const fs::path file = folder / image.file_name;
-    absl::StatusOr<std::string> bytes = ReadPictureFile(file);
+    absl::StatusOr<std::string> bytes = ReadInputFile(file);
     if (!bytes.ok()) return About(file, bytes.status());
     request.set_encoded(*std::move(bytes));
     const auto response = WhileBusy(common, [&] { return client.Detect(request); });

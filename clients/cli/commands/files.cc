@@ -63,7 +63,7 @@ std::vector<fs::path> NameInFolder(const std::vector<std::string>& files, const 
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadPictureFile(const std::string& path) {
+absl::StatusOr<std::string> ReadInputFile(const std::string& path) {
   std::ifstream stream(path, std::ios::binary);
   std::string bytes;
   char block[1 << 16];

@@ -9,7 +9,7 @@
 namespace spotter::cli {
 
 // Reads a file or a pipe, giving up once it is too long for a request.
-absl::StatusOr<std::string> ReadPictureFile(const std::string& path);
+absl::StatusOr<std::string> ReadInputFile(const std::string& path);
 
 // Makes the file's folder if it is missing.
 absl::Status WriteFile(const std::filesystem::path& path, const std::string& bytes);

@@ -1,8 +1,11 @@
 #include "clients/cli/commands/session.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
+#include "clients/cli/commands/files.h"
 #include "clients/cli/commands/report.h"
+#include "proto/token.h"
 
 namespace spotter::cli {
 namespace {
@@ -11,10 +14,33 @@ std::chrono::milliseconds ToMilliseconds(double seconds) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
 }
 
+absl::StatusOr<ClientOptions> OptionsFrom(const CommonArguments& common) {
+  const absl::StatusOr<std::string> token = FindToken(common.token_file);
+  if (!token.ok()) return absl::InvalidArgumentError(token.status().message());
+  ClientOptions options = {
+      .server = common.server, .timeout = ToMilliseconds(common.timeout_seconds), .token = *token};
+  if (!common.tls && common.tls_ca.empty() && common.tls_cert.empty()) return options;
+  ClientTls& tls = options.tls.emplace();
+  for (const auto& [file, pem] : {std::pair(common.tls_ca, &tls.ca),
+                                  {common.tls_cert, &tls.certificate},
+                                  {common.tls_key, &tls.key}}) {
+    if (file.empty()) continue;
+    const absl::StatusOr<std::string> text = ReadInputFile(file);
+    if (!text.ok())
+      return absl::InvalidArgumentError(absl::StrCat(file, ": ", text.status().message()));
+    if (!absl::StrContains(*text, "-----BEGIN "))
+      return absl::InvalidArgumentError(absl::StrCat(file, " is not a PEM file"));
+    *pem = *text;
+  }
+  return options;
+}
+
 }  // namespace
 
 absl::StatusOr<Session> OpenSession(const CommonArguments& common) {
-  Client client({.server = common.server, .timeout = ToMilliseconds(common.timeout_seconds)});
+  absl::StatusOr<ClientOptions> options = OptionsFrom(common);
+  if (!options.ok()) return options.status();
+  Client client(*std::move(options));
   if (common.wait_seconds > 0) {
     const absl::Status up = client.WaitForServer(ToMilliseconds(common.wait_seconds));
     if (!up.ok()) return up;
@@ -25,6 +51,15 @@ absl::StatusOr<Session> OpenSession(const CommonArguments& common) {
 }
 
 ExitCode ReportUnreachable(const CommonArguments& common, const absl::Status& cause) {
+  if (absl::IsInvalidArgument(cause)) {
+    PrintError(cause.message());
+    return ExitCode::kUsage;
+  }
+  if (absl::IsUnauthenticated(cause)) {
+    PrintError(absl::StrCat("the server at ", common.server,
+                            " needs the right token. Give it with --token-file or SPOTTER_TOKEN."));
+    return ExitCode::kUnreachable;
+  }
   // gRPC nests its causes, and the last is the plain one: "Connection refused".
   const absl::string_view message = cause.message();
   const size_t last = message.rfind(": ");

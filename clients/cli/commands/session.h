@@ -15,7 +15,7 @@ struct Session {
 // Connects, waiting as long as the arguments allow.
 absl::StatusOr<Session> OpenSession(const CommonArguments& common);
 
-// Tells the user that the server does not answer.
+// Tells the user that the server does not answer, or why else no session could be opened.
 ExitCode ReportUnreachable(const CommonArguments& common, const absl::Status& cause);
 
 }  // namespace spotter::cli
