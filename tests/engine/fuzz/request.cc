@@ -64,7 +64,7 @@ class Mutator {
   Mutator(v1::DetectRequest& request, unsigned seed) : request_(request), random_(seed) {}
 
   void Mutate() {
-    switch (Below(8)) {
+    switch (Below(10)) {
       case 0:
         return request_.set_encoded(NewFile());
       case 1:
@@ -75,6 +75,8 @@ class Mutator {
         return ChangeTiling(*request_.mutable_options()->mutable_tiling());
       case 4:
         return request_.clear_options();
+      case 5:
+        return AddLabel(*request_.mutable_options());
       default:
         return request_.has_raw() ? ChangeFrame(*request_.mutable_raw())
                                   : ChangeFile(*request_.mutable_encoded());
@@ -104,14 +106,23 @@ class Mutator {
   }
 
   std::string NewJpeg(const cv::Mat& pixels) {
-    return JpegOf(pixels, [&](jpeg_compress_struct& jpeg) {
-      if (Below(4) == 0) jpeg_set_colorspace(&jpeg, Below(2) == 0 ? JCS_GRAYSCALE : JCS_RGB);
-      jpeg.comp_info[0].h_samp_factor = 1 + Below(4);
-      jpeg.comp_info[0].v_samp_factor = 1 + Below(2);
-      jpeg.restart_interval = Below(2) * Below(5);
-      jpeg.arith_code = Below(8) == 0;
-      if (Below(4) == 0) jpeg_simple_progression(&jpeg);
-    });
+    const bool inks = Below(8) == 0;
+    return JpegOf(inks ? Converted(pixels, cv::COLOR_BGR2BGRA) : pixels,
+                  [&](jpeg_compress_struct& jpeg) {
+                    if (inks) {
+                      jpeg.input_components = 4;
+                      jpeg.in_color_space = JCS_CMYK;
+                      jpeg_set_defaults(&jpeg);
+                    } else if (Below(4) == 0) {
+                      jpeg_set_colorspace(&jpeg, Below(2) == 0 ? JCS_GRAYSCALE : JCS_RGB);
+                    }
+                    // A unit holds at most ten blocks.
+                    jpeg.comp_info[0].h_samp_factor = 1 + Below(inks ? 3 : 4);
+                    jpeg.comp_info[0].v_samp_factor = 1 + Below(2);
+                    jpeg.restart_interval = Below(2) * Below(5);
+                    jpeg.arith_code = Below(8) == 0;
+                    if (Below(4) == 0) jpeg_simple_progression(&jpeg);
+                  });
   }
 
   void ChangeFile(std::string& file) {
@@ -154,6 +165,12 @@ class Mutator {
       return Below(2) == 0 ? raw.set_width(Number()) : raw.set_height(Number());
     v1::Plane& plane = *raw.mutable_planes(Below(raw.planes_size()));
     Below(2) == 0 ? plane.set_offset(Number()) : plane.set_stride(Number());
+  }
+
+  void AddLabel(v1::DetectOptions& options) {
+    const std::string label(1, "abc"[Below(3)]);
+    if (Below(2) == 0) return options.add_labels(label);
+    (*options.mutable_label_min_scores())[label] = static_cast<float>(Below(12)) / 10;
   }
 
   void ChangeRegion(v1::Region& region) {
