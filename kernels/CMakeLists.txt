@@ -22,6 +22,13 @@ set_property(SOURCE cpu/simd/epilogue.cc APPEND PROPERTY
 set_property(SOURCE cpu/simd/gemm.cc cpu/simd/depthwise.cc APPEND PROPERTY
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
 
+# With a check on each index of their unrolled arrays, these would compile for many minutes. Their
+# loads and stores are still checked.
+if(SPOTTER_SANITIZE MATCHES address)
+  set_property(SOURCE cpu/simd/gemm.cc cpu/simd/depthwise.cc cpu/simd/winograd.cc APPEND PROPERTY
+    COMPILE_OPTIONS -fno-sanitize=undefined -fno-sanitize-address-use-after-scope -g0)
+endif()
+
 # Coverage of these loops would guide a fuzzer nowhere, and takes most of its build time.
 if(SPOTTER_SANITIZE MATCHES fuzzer)
   set_property(SOURCE ${simd_sources} APPEND PROPERTY

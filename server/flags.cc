@@ -94,6 +94,15 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
     setting->envname("SPOTTER_" + absl::AsciiStrToUpper(name));
   }
 
+  // Other empty variables count as unset, but a lost secret must not open a server.
+  for (const char* variable : {"SPOTTER_TLS_CERT", "SPOTTER_TLS_KEY", "SPOTTER_TLS_CLIENT_CA", "SPOTTER_TOKEN_FILE"}) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment.
+    const char* value = std::getenv(variable);
+    if (value == nullptr || *value != '\0') continue;
+    app.exit(CLI::ValidationError(variable, "the name is empty"));
+    return kUsageError;
+  }
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

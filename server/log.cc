@@ -34,9 +34,12 @@ class Message final : public spdlog::custom_flag_formatter {
 };
 
 // Any client can make gRPC complain, at any rate and with its headers quoted.
+// Its last words before it aborts are always worth having.
 void LogForGrpc(gpr_log_func_args* entry) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment.
-  if (std::getenv("GRPC_VERBOSITY") != nullptr) spdlog::info("grpc: {}", entry->message);
+  const bool wanted = std::getenv("GRPC_VERBOSITY") != nullptr;
+  if (wanted || std::string_view(entry->message).starts_with("assertion failed"))
+    spdlog::warn("grpc: {}", entry->message);
 }
 
 }  // namespace

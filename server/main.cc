@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <future>
 
 #include <spdlog/spdlog.h>
 
@@ -28,12 +29,10 @@ absl::StatusOr<T> ForFlag(const char* flag, absl::StatusOr<T> result) {
 }
 
 // Threads inherit the mask, so this comes before any is started.
-sigset_t BlockSignals() {
+sigset_t Block(std::initializer_list<int> numbers) {
   sigset_t signals;
   sigemptyset(&signals);
-  sigaddset(&signals, SIGHUP);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
+  for (const int number : numbers) sigaddset(&signals, number);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
 }
@@ -104,23 +103,44 @@ void Reload(ModelStore& models, const Flags& flags) {
   spdlog::info("reloaded");
 }
 
-// Looks after the server until it is told to stop.
-void Tend(const sigset_t& signals, const Flags& flags, ModelStore& models,
-          const Scheduler& scheduler) {
+// Loading may take seconds, during which a signal to stop must still be heard.
+void KeepModelsFresh(const std::stop_token& stop, const sigset_t& hangup, const Flags& flags,
+                     ModelStore& models) {
+  const std::stop_callback wake(stop, [thread = pthread_self()] { pthread_kill(thread, SIGHUP); });
   constexpr timespec kInterval = {.tv_sec = 1};
-  constexpr int kIntervalsPerTrim = 5;
-  for (int64_t round = 1;; ++round) {
-    const int signal = sigtimedwait(&signals, nullptr, &kInterval);
-    if (signal == SIGINT || signal == SIGTERM) return;
-    if (signal == SIGHUP || models.FilesHaveChanged()) Reload(models, flags);
-    // malloc would keep hundreds of MB after a burst of 4K frames.
-    if (round % kIntervalsPerTrim == 0 && scheduler.load().idle_workers == flags.limits.threads)
-      malloc_trim(0);
+  while (true) {
+    const bool asked = sigtimedwait(&hangup, nullptr, &kInterval) == SIGHUP;
+    if (stop.stop_requested()) return;
+    if (asked || models.NeedsReload()) Reload(models, flags);
   }
 }
 
+// Meanwhile it hands free memory back: malloc would keep hundreds of MB after a burst of 4K frames.
+void AwaitSignal(const sigset_t& signals, const Scheduler& scheduler) {
+  constexpr timespec kTrimInterval = {.tv_sec = 5};
+  while (sigtimedwait(&signals, nullptr, &kTrimInterval) < 0) {
+    if (scheduler.load().idle_workers == scheduler.limits().threads) malloc_trim(0);
+  }
+}
+
+// A stuck worker would never finish what it has.
+void Drain(GrpcServer& grpc, const Scheduler& scheduler) {
+  const std::future<void> drained = std::async(std::launch::async, [&] { grpc.Drain(); });
+  while (drained.wait_for(std::chrono::seconds(1)) == std::future_status::timeout) {
+    if (!scheduler.HasStuckWorker()) continue;
+    spdlog::error("a worker is stuck, so its request is lost");
+    _exit(EXIT_FAILURE);
+  }
+}
+
+void LogRenewal(const absl::Status& status) {
+  if (status.ok()) return spdlog::info("the TLS files have been renewed");
+  spdlog::error("the old TLS files stay in use: {}", std::string(status.message()));
+}
+
 absl::Status Serve(const Flags& flags) {
-  const sigset_t signals = BlockSignals();
+  const sigset_t stop_signals = Block({SIGINT, SIGTERM});
+  const sigset_t hangup = Block({SIGHUP});
   SPOTTER_ASSIGN_OR_RETURN(const Address grpc_address,
                            ForFlag("--grpc", ResolveAddress(flags.grpc)));
   SPOTTER_ASSIGN_OR_RETURN(const Address http_address,
@@ -129,19 +149,23 @@ absl::Status Serve(const Flags& flags) {
   SPOTTER_ASSIGN_OR_RETURN(const auto models, LoadModels(flags));
   Backend backend(*models, flags.limits, token);
 
+  Tls tls = flags.tls;
+  tls.report_renewal = LogRenewal;
   // HTTP comes second, so that /readyz never answers before gRPC does.
   SPOTTER_ASSIGN_OR_RETURN(const auto grpc,
-                           ForFlag("--grpc", GrpcServer::Start(grpc_address, flags.tls, backend)));
+                           ForFlag("--grpc", GrpcServer::Start(grpc_address, tls, backend)));
   SPOTTER_ASSIGN_OR_RETURN(
       const auto http,
       ForFlag("--http", HttpServer::Start(http_address, MonitoringRoutes(backend))));
   LogSetup(*models, flags, !token.empty());
   spdlog::info("ready: grpc {}, http {}", ToString(grpc->address()), ToString(http->address()));
 
-  Tend(signals, flags, *models, backend.scheduler);
+  std::jthread reloader(KeepModelsFresh, hangup, std::cref(flags), std::ref(*models));
+  AwaitSignal(stop_signals, backend.scheduler);
+  reloader.request_stop();
   const Scheduler::Load load = backend.scheduler.load();
   spdlog::info("stopping; requests to finish: {}, streams: {}", load.admitted, load.streams);
-  grpc->Drain();
+  Drain(*grpc, backend.scheduler);
   ExitSoonAtTheLatest();
   return absl::OkStatus();
 }

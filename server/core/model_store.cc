@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <utility>
 
-#include "engine/detect/model_list.h"
 #include "kernels/status.h"
 
 namespace spotter::server {
@@ -49,13 +49,16 @@ absl::Status ModelStore::Reload() {
     const std::lock_guard lock(mutex_);
     current_.swap(models);  // The old ones are freed outside the lock.
   }
+  retry_interval_ = status.ok() ? 0 : std::clamp(2 * retry_interval_, 2, 64);
+  calls_since_reload_ = 0;
   ++(status.ok() ? reloads_ : failed_reloads_);
   return status;
 }
 
-bool ModelStore::FilesHaveChanged() {
+bool ModelStore::NeedsReload() {
   const Stamps before = std::exchange(seen_, Restamped(read_));
-  return seen_ != read_ && seen_ == before;
+  const bool retries = retry_interval_ > 0 && ++calls_since_reload_ >= retry_interval_;
+  return (retries || seen_ != read_) && seen_ == before;
 }
 
 ModelStore::Stamp ModelStore::StampOf(const std::filesystem::path& file) {
@@ -81,11 +84,8 @@ absl::StatusOr<Registry> ModelStore::Read() {
   };
   read_.clear();
   if (current_ != nullptr) watch_files_of(*current_);
-  // Those that are only named count too: the load may fail because one has yet to arrive.
   for (const DetectorOptions& options : options_) {
     for (const auto& file : {options.model, options.labels, options.config}) Watch(file);
-    for (const Description& model : ListModels(options).value_or(std::vector<Description>()))
-      Watch(model.file.value_or(""));
   }
   SPOTTER_ASSIGN_OR_RETURN(Registry registry, Registry::Load(options_));
   watch_files_of(registry);

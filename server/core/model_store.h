@@ -24,8 +24,9 @@ class ModelStore {
   // Loads and warms all models again. After an error the old ones stay.
   absl::Status Reload();
   // Call it at intervals. It is true once a file differs from what was last read, and has stayed
-  // the same since the call before: a copy in progress is left to finish.
-  bool FilesHaveChanged();
+  // the same since the call before: a copy in progress is left to finish. After a failure it is
+  // also true at growing intervals, since the cause may be a file that is not known yet.
+  bool NeedsReload();
 
   int64_t reloads() const { return reloads_; }
   int64_t failed_reloads() const { return failed_reloads_; }
@@ -45,6 +46,8 @@ class ModelStore {
   const std::vector<DetectorOptions> options_;
   Stamps read_;  // As they were just before they were last read.
   Stamps seen_;
+  int retry_interval_ = 0;  // In calls of NeedsReload, or 0 if the last load went well.
+  int calls_since_reload_ = 0;
   std::atomic<int64_t> reloads_ = 0;
   std::atomic<int64_t> failed_reloads_ = 0;
 

@@ -127,19 +127,50 @@ Scheduler::Load Scheduler::load() const {
 
 void Scheduler::Work(Worker& worker) {
   Detector::Workspace workspace(&pool_);
+  Detector::Workspace guest_workspace(&pool_);
   for (Entry entry = Take(worker); entry.job != nullptr; entry = Take(worker)) {
-    const auto check_wanted = [&] {
-      std::unique_lock lock(mutex_);
-      worker.progress_at = Clock::now();
-      lock.unlock();
+    const auto pause = [&] {
+      if (Entry guest = TakeGuest(worker, *entry.ticket); guest.job != nullptr) {
+        const auto check_guest = [&] {
+          NoteProgress(worker);
+          return guest.job->CheckWanted();
+        };
+        absl::Status status =
+            Run(*guest.job, {guest_workspace, Clock::now() - guest.since, check_guest});
+        guest.ticket.reset();
+        guest.job->Finish(std::move(status));
+      }
+      NoteProgress(worker);
       return entry.job->CheckWanted();
     };
-    absl::Status status = Run(*entry.job, {workspace, Clock::now() - entry.since, check_wanted});
+    absl::Status status = Run(*entry.job, {workspace, Clock::now() - entry.since, pause});
     entry.ticket.reset();
     // Before the answer leaves, so that the same client's next request finds this worker.
     Reassign(worker);
     entry.job->Finish(std::move(status));
   }
+}
+
+void Scheduler::NoteProgress(Worker& worker) {
+  const std::lock_guard lock(mutex_);
+  worker.progress_at = Clock::now();
+}
+
+Scheduler::Entry Scheduler::TakeGuest(Worker& worker, const Caller& host) {
+  const std::lock_guard lock(mutex_);
+  worker.progress_at = Clock::now();
+  const auto turn = std::ranges::find_if(turns_, [&](const Caller* next) { return next != &host; });
+  return turn != turns_.end() ? Dequeue(turn) : Entry();
+}
+
+Scheduler::Entry Scheduler::Dequeue(const std::deque<Caller*>::iterator& turn) {
+  Caller* caller = *turn;
+  turns_.erase(turn);
+  Entry entry = std::move(caller->queue.front());
+  caller->queue.pop_front();
+  --queued_;
+  if (!caller->queue.empty()) turns_.push_back(caller);
+  return entry;
 }
 
 Scheduler::Entry Scheduler::Take(Worker& worker) {
@@ -156,12 +187,7 @@ void Scheduler::Reassign(Worker& worker) {
     idle_.push_back(&worker);
     return;
   }
-  Caller* caller = turns_.front();
-  turns_.pop_front();
-  worker.assigned = std::move(caller->queue.front());
-  caller->queue.pop_front();
-  --queued_;
-  if (!caller->queue.empty()) turns_.push_back(caller);
+  worker.assigned = Dequeue(turns_.begin());
 }
 
 }  // namespace spotter::server

@@ -31,7 +31,8 @@ class Scheduler {
   struct Turn {
     Detector::Workspace& workspace;
     std::chrono::nanoseconds queued;
-    // The job's CheckWanted. Long work calls it now and then, which also shows it is not stuck.
+    // The job's CheckWanted. Long work calls it now and then. That shows it is not stuck, and lets
+    // another caller's job run in between.
     std::function<absl::Status()> check_wanted;
   };
 
@@ -102,6 +103,10 @@ class Scheduler {
   void Work(Worker& worker);
   // Waits for the worker's next job. An entry with none means stop.
   Entry Take(Worker& worker);
+  void NoteProgress(Worker& worker);
+  // The next job of any other caller, if there is one.
+  Entry TakeGuest(Worker& worker, const Caller& host);
+  Entry Dequeue(const std::deque<Caller*>::iterator& turn);
   // Gives the worker the next caller's oldest job, or else lists it as idle.
   void Reassign(Worker& worker);
 

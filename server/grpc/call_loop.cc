@@ -1,5 +1,6 @@
 #include "server/grpc/call_loop.h"
 
+#include <thread>
 #include <utility>
 
 #include "kernels/status.h"
@@ -12,12 +13,14 @@ constexpr char kDetect[] = "/spotter.v1.DetectionService/Detect";
 constexpr char kDetectStream[] = "/spotter.v1.DetectionService/DetectStream";
 constexpr char kHealthWatch[] = "/grpc.health.v1.Health/Watch";
 
+// Longer than a sender's hiccups.
+constexpr std::chrono::milliseconds kSurveyInterval{250};
+
 }  // namespace
 
 CallLoop::CallLoop(grpc::ServerBuilder& builder, Backend& backend, const Patience& patience)
     : around_{backend, patience,
-              Intake(int64_t{backend.scheduler.limits().max_buffered_mib} << 20,
-                     patience.reservation)},
+              Intake(int64_t{backend.scheduler.limits().max_buffered_mib} << 20)},
       queue_(builder.AddCompletionQueue()) {
   builder.RegisterAsyncGenericService(&service_);
 }
@@ -26,6 +29,7 @@ void CallLoop::Run() {
   AwaitCall();
   bool stopping = false;
   Call::Clock::time_point ticked_at;
+  Call::Clock::time_point surveyed_at;
   while (true) {
     // An idle server does not wake.
     const gpr_timespec until = calls_.size() > 1
@@ -48,11 +52,19 @@ void CallLoop::Run() {
       const bool closed = around_.backend.scheduler.closed();
       for (Call& call : calls_) call.Tick(around_.patience, closed);
     }
+    if (around_.intake.contended() && Call::Clock::now() - surveyed_at >= kSurveyInterval) {
+      surveyed_at = Call::Clock::now();
+      around_.intake.Survey(CountReceivedBytes());
+    }
     around_.intake.BeginReads();
     around_.backend.metrics.SetBufferedBytes(around_.intake.held_bytes());
     // gRPC aborts on an operation for a queue that has shut down, and any call may start one.
     if (stopping && calls_.empty()) queue_->Shutdown();
   }
+}
+
+void CallLoop::AwaitReplies() const {
+  while (around_.open_calls > 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
 }
 
 void CallLoop::Stop() { stop_.Set(queue_.get(), gpr_inf_past(GPR_CLOCK_MONOTONIC), &stop_); }
@@ -90,13 +102,14 @@ absl::StatusOr<std::unique_ptr<Call::Handler>> CallLoop::HandlerFor(Call& call) 
 }
 
 absl::StatusOr<Scheduler::Ticket> CallLoop::Admit(const Call& call) {
-  const Intake& intake = around_.intake;
-  if (intake.held_bytes() + int64_t{kMaxRequestBytes} > intake.limit()) {
-    return absl::ResourceExhaustedError(absl::StrCat("the server is busy: requests fill its ",
-                                                     intake.limit() >> 20, " MiB of buffers"));
-  }
   // The calls of one connection are one caller.
   const std::string caller = call.context().peer();
+  Intake& intake = around_.intake;
+  if (intake.held_bytes() + int64_t{kMaxRequestBytes} > intake.limit() &&
+      intake.Join(caller)->held_bytes > kWindowBytes) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the server is busy: requests fill its ", intake.limit() >> 20, " MiB of buffers"));
+  }
   absl::StatusOr<Scheduler::Ticket> ticket = around_.backend.scheduler.Admit(caller);
   if (!absl::IsResourceExhausted(ticket.status()) || !EvictSlowSender()) return ticket;
   return around_.backend.scheduler.Admit(caller);

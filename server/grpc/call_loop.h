@@ -18,6 +18,8 @@ class CallLoop {
 
   // Serves until Stop. The server must have started.
   void Run();
+  // Returns once each Detect call has had its reply, or been cut off. For another thread.
+  void AwaitReplies() const;
   // The server must have shut down.
   void Stop();
 

@@ -16,7 +16,8 @@ class Detect final : public Call::Handler, Scheduler::Job {
  public:
   Detect(Call& call, Surroundings& around, Scheduler::Ticket ticket)
       : call_(call), around_(around), ticket_(std::move(ticket)) {
-    claim_.emplace(around.intake, Intake::Kind::kCall, kMaxRequestBytes, [this] {
+    ++around.open_calls;
+    claim_.emplace(around.intake, *connection_, /*for_stream=*/false, kMaxRequestBytes, [this] {
       reading_since_ = Clock::now();
       call_.Read(request_);
     });
@@ -49,6 +50,7 @@ class Detect final : public Call::Handler, Scheduler::Job {
   }
 
   void OnFinished(bool ok) override {
+    Close();
     if (!came_empty_) return;
     const bool gone = !ok || !call_.CheckWanted().ok();
     around_.backend.metrics.RecordRequest(
@@ -57,13 +59,16 @@ class Detect final : public Call::Handler, Scheduler::Job {
 
   void OnCancelled() override {
     if (receiving()) Reply(call_.WhyCancelled());
+    Close();
+  }
+
+  void Close() {
+    if (!std::exchange(closed_, true)) --around_.open_calls;
   }
 
   void OnTick() override {
-    if (!receiving()) return;
     const Patience& patience = around_.patience;
-    const Clock::duration waited = Clock::now() - arrived_at_;
-    if (waited >= patience.usual) {
+    if (HasReadFor(patience.usual)) {
       Reply(absl::DeadlineExceededError(
           absl::StrCat("the request did not arrive within ", patience.usual.count(), " ms")));
     } else if (HasReadFor(patience.when_stopping) && around_.backend.scheduler.closed()) {
@@ -117,11 +122,13 @@ class Detect final : public Call::Handler, Scheduler::Job {
   const Clock::time_point arrived_at_ = Clock::now();
   std::optional<Clock::time_point> reading_since_;
   Scheduler::Ticket ticket_;
+  const std::shared_ptr<Intake::Connection> connection_ = around_.intake.Join(call_.context().peer());
   std::optional<Intake::Claim> claim_;
   grpc::ByteBuffer request_;
   grpc::ByteBuffer response_;
   absl::Status outcome_;
   bool came_empty_ = false;
+  bool closed_ = false;
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ using Clock = Call::Clock;
 // Replies keep their order, so those of skipped frames pile up behind a frame that is running, or
 // behind a client that does not read. With this many, nothing more is read.
 constexpr size_t kMaxOwedReplies = 1024;
-// Results may be large. With this many unsent, no frame is started.
+// Results may be large. With this many unsent, nothing more is read either.
 constexpr int kMaxUnsentResults = 2;
 
 class DetectStream final : public Call::Handler, Scheduler::Job {
@@ -45,7 +45,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
   void Advance() {
     if (ended_) return;
     std::unique_lock lock(mutex_);
-    const bool submits = waiting_ != nullptr && !submitted_ && unsent_results_ < kMaxUnsentResults;
+    const bool submits = waiting_ != nullptr && !submitted_;
     // A frame that nothing can replace makes room at once, so the next arrives while it runs.
     if (submits && waiting_->header.keep) running_ = std::move(waiting_);
     const bool has_room = waiting_ == nullptr || !waiting_->header.keep;
@@ -61,11 +61,10 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
     }
     if (input_ended_ || around_.backend.scheduler.closed()) {
       if (replies_.empty()) End(input_ended_ ? absl::OkStatus() : Stopping());
-    } else if (arriving_ == nullptr && has_room && replies_.size() < kMaxOwedReplies) {
+    } else if (arriving_ == nullptr && has_room && replies_.size() < kMaxOwedReplies && unsent_results_ < kMaxUnsentResults) {
       arriving_ = std::make_unique<Frame>();
       arriving_->claim.emplace(
-          around_.intake, last_bytes_ ? Intake::Kind::kNextFrame : Intake::Kind::kFirstFrame,
-          last_bytes_.value_or(kMaxRequestBytes), [this] { call_.Read(arriving_->bytes); });
+          around_.intake, *connection_, /*for_stream=*/true, expected_bytes_, [this] { call_.Read(arriving_->bytes); });
     }
   }
 
@@ -83,7 +82,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
   void Accept(std::unique_ptr<Frame> frame) {
     const size_t size = frame->bytes.Length();
     // A camera's next frame will be much like its last.
-    last_bytes_ = static_cast<int64_t>(std::min(size, kMaxRequestBytes));
+    expected_bytes_ = static_cast<int64_t>(std::min(size, kMaxRequestBytes));
     frame->claim->Arrived(static_cast<int64_t>(size));
     frame->arrived_at = Clock::now();
     frame->reply = &replies_.emplace_back();
@@ -91,14 +90,19 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
     status.Update(CheckRequestSize(size));
     if (!status.ok()) return Fail(*frame, status);
 
+    // Were waiting frames to fill the memory, no newer ones could be read, and all would grow old.
+    const bool crowded = !frame->header.keep && size > kWindowBytes &&
+                         around_.intake.held_bytes() > around_.intake.limit() / 2 + expected_bytes_;
     std::unique_lock lock(mutex_);
-    const std::unique_ptr<Frame> older = std::exchange(waiting_, std::move(frame));
+    const bool replaces = waiting_ != nullptr;
+    if (replaces || !crowded) waiting_.swap(frame);
     lock.unlock();
-    if (older == nullptr) return;
+    if (frame == nullptr) return;
     v1::DetectStreamResponse response;
-    response.mutable_skipped()->set_reason("a newer frame arrived");
-    older->reply->bytes = Serialize(*older, response);
-    around_.backend.metrics.RecordFrame(older->header.frame, FrameOutcome::kSkipped);
+    response.mutable_skipped()->set_reason(replaces ? "a newer frame arrived"
+                                                    : "other frames fill the server's memory");
+    frame->reply->bytes = Serialize(*frame, response);
+    around_.backend.metrics.RecordFrame(frame->header.frame, FrameOutcome::kSkipped);
   }
 
   void OnWoken() override {
@@ -191,8 +195,9 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
   Call& call_;
   Surroundings& around_;
   Scheduler::Ticket ticket_;
+  const std::shared_ptr<Intake::Connection> connection_ = around_.intake.Join(call_.context().peer());
   std::unique_ptr<Frame> arriving_;
-  std::optional<int64_t> last_bytes_;
+  int64_t expected_bytes_ = kMaxRequestBytes;
   std::deque<Reply> replies_;  // One for each frame that has not been answered, oldest first.
   int unsent_results_ = 0;
   bool submitted_ = false;

@@ -2,6 +2,7 @@
 
 // The methods that the CallLoop serves. Each function takes a call that has just arrived.
 
+#include <atomic>
 #include <memory>
 
 #include "grpc/health/v1/health.pb.h"
@@ -16,6 +17,8 @@ struct Surroundings {
   Backend& backend;
   const Patience patience;
   Intake intake;
+  // Detect calls whose replies have yet to leave. Other threads read it.
+  std::atomic<int> open_calls = 0;
 };
 
 std::unique_ptr<Call::Handler> ServeDetect(Call& call, Surroundings& around,

@@ -2,83 +2,101 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 namespace spotter::server {
+namespace {
 
-Intake::Claim::Claim(Intake& intake, Kind kind, int64_t expected_bytes, std::function<void()> begin)
+// Between two surveys, less than this is headers and pings.
+constexpr int64_t kChatterBytes = 16 << 10;
+
+}  // namespace
+
+Intake::Claim::Claim(Intake& intake, Connection& connection, bool for_stream,
+                     int64_t expected_bytes, std::function<void()> begin)
     : intake_(intake),
-      lane_(intake.lanes_[static_cast<int>(kind)]),
+      connection_(connection),
+      for_stream_(for_stream),
       expected_bytes_(expected_bytes),
       begin_(std::move(begin)),
-      list_(&lane_.waiting),
+      list_(&intake.waiting_),
       place_(list_->insert(list_->end(), this)) {
   // gRPC buffers this much anyway, so small frames need not wait behind large ones.
-  if (expected_bytes <= kWindowBytes) Begin(/*reserve=*/false);
+  if (expected_bytes <= kWindowBytes) Begin(0);
   intake.BeginReads();
 }
 
 Intake::Claim::~Claim() {
-  MoveTo(intake_.others_);
-  intake_.others_.erase(place_);
-  intake_.held_bytes_ -= held_bytes_;
+  Count(intake_.reading_, 0);
+  list_->erase(place_);
 }
 
-void Intake::Claim::MoveTo(std::list<Claim*>& list) {
-  const auto reserves = [&](const std::list<Claim*>* in) {
-    return in == &lane_.reserving ? expected_bytes_ : 0;
-  };
-  const int64_t change = reserves(&list) - reserves(list_);
-  lane_.reserved_bytes += change;
-  intake_.reserved_bytes_ += change;
-  list.splice(list.end(), *std::exchange(list_, &list), place_);
-  since_ = Clock::now();
+void Intake::Claim::Count(std::list<Claim*>& list, int64_t bytes) {
+  const int64_t held =
+      (&list == &intake_.held_ ? bytes : 0) - (list_ == &intake_.held_ ? bytes_ : 0);
+  intake_.held_bytes_ += held;
+  connection_.held_bytes += held;
+  intake_.claimed_bytes_ += bytes - bytes_;
+  connection_.claimed_bytes += bytes - bytes_;
+  bytes_ = bytes;
+  if (&list != list_) list.splice(list.end(), *std::exchange(list_, &list), place_);
 }
 
-void Intake::Claim::Begin(bool reserve) {
-  MoveTo(reserve ? lane_.reserving : intake_.others_);
+void Intake::Claim::Begin(int64_t reserved_bytes) {
+  Count(intake_.reading_, reserved_bytes);
+  backlog_.reset();
   begin_();
 }
 
 void Intake::Claim::Arrived(int64_t bytes) {
-  MoveTo(intake_.others_);
-  if (bytes > kWindowBytes) lane_.large_arrived_at = since_;
-  held_bytes_ = bytes;
-  intake_.held_bytes_ += bytes;
+  Count(intake_.held_, bytes);
+  connection_.delivered_bytes += bytes;
 }
 
+std::shared_ptr<Intake::Connection> Intake::Join(const std::string& peer) {
+  const auto entry = connections_.try_emplace(peer).first;
+  if (std::shared_ptr<Connection> known = entry->second.lock()) return known;
+  std::shared_ptr<Connection> connection(new Connection{PortOf(peer)},
+                                         [this, entry](const Connection* left) {
+                                           delete left;
+                                           connections_.erase(entry);
+                                         });
+  entry->second = connection;
+  return connection;
+}
+
+// Those who have the least go first. Among equals, calls and streams take turns.
 void Intake::BeginReads() {
-  if (std::ranges::all_of(lanes_, [](const Lane& lane) { return lane.waiting.empty(); })) return;
-  for (Lane& lane : lanes_) Lapse(lane);
-  for (Claim* claim = Next();
-       claim != nullptr && held_bytes_ + reserved_bytes_ + claim->expected_bytes_ <= limit_;
-       claim = Next()) {
-    claim->Begin(/*reserve=*/true);
+  while (!waiting_.empty()) {
+    Claim* next = *std::ranges::min_element(waiting_, {}, [&](const Claim* claim) {
+      return std::pair(claim->connection_.claimed_bytes, claim->for_stream_ == stream_went_last_);
+    });
+    if (claimed_bytes_ + next->expected_bytes_ > limit_) return;
+    stream_went_last_ = next->for_stream_;
+    next->Begin(next->expected_bytes_);
   }
 }
 
-Intake::Claim* Intake::Next() const {
-  Claim* oldest = nullptr;
-  for (const Lane& lane : lanes_) {
-    if (lane.waiting.empty()) continue;
-    Claim* first = lane.waiting.front();
-    const bool fits =
-        lane.reserving.empty() || lane.reserved_bytes + first->expected_bytes_ <= lane.share;
-    if (fits && (oldest == nullptr || first->since_ < oldest->since_)) oldest = first;
+void Intake::Survey(const ReceivedBytes& received) {
+  // How much more its connection has received and not delivered than at the last survey.
+  const auto growth_of = [&](Claim& claim) -> std::optional<int64_t> {
+    const auto found = received.find(claim.connection_.port);
+    const int64_t backlog =
+        found != received.end() ? found->second - claim.connection_.delivered_bytes : 0;
+    const std::optional<int64_t> before = std::exchange(claim.backlog_, backlog);
+    return before ? std::optional(backlog - *before) : std::nullopt;
+  };
+  // A read cannot be taken back, so one that wakes up again has its room again, even past the limit.
+  for (Claim* claim : reading_) {
+    if (const auto growth = growth_of(*claim))
+      claim->Count(reading_, *growth >= kChatterBytes ? claim->expected_bytes_ : 0);
   }
-  return oldest;
-}
-
-void Intake::Lapse(Lane& lane) {
-  bool silent = false;
-  while (!lane.reserving.empty() &&
-         Clock::now() - lane.reserving.front()->since_ >= reservation_time_) {
-    silent = lane.large_arrived_at < lane.reserving.front()->since_;
-    lane.reserving.front()->MoveTo(others_);
+  // A large message would fill its window before it stopped.
+  for (Claim* claim : std::vector(waiting_.begin(), waiting_.end())) {
+    const auto growth = growth_of(*claim);
+    if (growth && *growth < kChatterBytes && *claim->backlog_ < kWindowBytes - kChatterBytes)
+      claim->Begin(0);
   }
-  // If nothing large came in all that time, the rest are taken to be as harmless. Waiting out each
-  // silent camera in turn would hold up those behind them for long.
-  while (silent && !lane.waiting.empty() && held_bytes_ < limit_ / 2)
-    lane.waiting.front()->Begin(/*reserve=*/false);
 }
 
 }  // namespace spotter::server

@@ -1,9 +1,14 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/grpc/sockets.h"
 
 namespace spotter::server {
 
@@ -12,22 +17,22 @@ inline constexpr int kWindowBytes = 1 << 20;
 
 // Bounds the memory of requests. gRPC tells a message's size only once it has buffered all of it,
 // so a read may begin only when there is room for the size that is expected. For one thread.
-//
-// Nor does gRPC tell a silent camera from one that is sending. So each kind of read may reserve
-// only a share, and a reservation lapses if others wait for it.
 class Intake {
-  struct Lane;
-
  public:
-  using Clock = std::chrono::steady_clock;
-
-  enum class Kind { kCall, kFirstFrame, kNextFrame };
+  // What is known of one client's connection, for as long as it has calls.
+  struct Connection {
+    int port = 0;
+    int64_t claimed_bytes = 0;  // Reserved or held.
+    int64_t held_bytes = 0;
+    int64_t delivered_bytes = 0;  // Of all its messages so far.
+  };
 
   // One request's memory: waited for, then reserved while it is read, and then held.
   class Claim {
    public:
     // `begin` is called once there is room, which may be at once.
-    Claim(Intake& intake, Kind kind, int64_t expected_bytes, std::function<void()> begin);
+    Claim(Intake& intake, Connection& connection, bool for_stream, int64_t expected_bytes,
+          std::function<void()> begin);
     ~Claim();
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
@@ -36,51 +41,46 @@ class Intake {
 
    private:
     friend class Intake;
-    void MoveTo(std::list<Claim*>& list);
-    void Begin(bool reserve);
+    void Count(std::list<Claim*>& list, int64_t bytes);
+    void Begin(int64_t reserved_bytes);
 
     Intake& intake_;
-    Lane& lane_;
+    Connection& connection_;
+    const bool for_stream_;
     const int64_t expected_bytes_;
     std::function<void()> begin_;
-    Clock::time_point since_ = Clock::now();  // That it is in its list.
     std::list<Claim*>* list_;
     std::list<Claim*>::iterator place_;
-    int64_t held_bytes_ = 0;
+    int64_t bytes_ = 0;
+    std::optional<int64_t> backlog_;  // Its connection's, at the last survey.
   };
 
-  Intake(int64_t limit, Clock::duration reservation_time)
-      : limit_(limit),
-        reservation_time_(reservation_time),
-        lanes_{{.share = limit}, {.share = limit / 4}, {.share = limit / 2}} {}
+  explicit Intake(int64_t limit) : limit_(limit) {}
 
-  // Begins the waiting reads that there is room for, oldest first.
+  std::shared_ptr<Connection> Join(const std::string& peer);
+
+  // Begins the waiting reads that there is room for.
   void BeginReads();
+
+  // Nor does gRPC tell a silent camera from one that is sending, but the system does. Call this a
+  // few times a second while contended: it takes the room from the first kind, and lets those
+  // through that have sent something small.
+  void Survey(const ReceivedBytes& received);
+  bool contended() const { return !waiting_.empty(); }
 
   // Of the requests that have arrived.
   int64_t held_bytes() const { return held_bytes_; }
   int64_t limit() const { return limit_; }
 
  private:
-  struct Lane {
-    int64_t share;
-    int64_t reserved_bytes = 0;
-    Clock::time_point large_arrived_at;
-    // Oldest first.
-    std::list<Claim*> waiting;
-    std::list<Claim*> reserving;
-  };
-
-  // The oldest waiting claim that its lane's share has room for.
-  Claim* Next() const;
-  void Lapse(Lane& lane);
-
   const int64_t limit_;
-  const Clock::duration reservation_time_;
-  Lane lanes_[3];  // By Kind.
-  std::list<Claim*> others_;
-  int64_t reserved_bytes_ = 0;
+  std::map<std::string, std::weak_ptr<Connection>> connections_;
+  std::list<Claim*> waiting_;  // Oldest first.
+  std::list<Claim*> reading_;
+  std::list<Claim*> held_;
+  int64_t claimed_bytes_ = 0;
   int64_t held_bytes_ = 0;
+  bool stream_went_last_ = false;
 };
 
 }  // namespace spotter::server

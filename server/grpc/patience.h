@@ -9,8 +9,6 @@ struct Patience {
   std::chrono::milliseconds usual = std::chrono::seconds(30);
   std::chrono::milliseconds when_full = std::chrono::seconds(1);
   std::chrono::milliseconds when_stopping = std::chrono::seconds(2);
-  // For which memory is kept free for a request that has not arrived.
-  std::chrono::milliseconds reservation = std::chrono::seconds(1);
 };
 
 }  // namespace spotter::server

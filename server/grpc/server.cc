@@ -103,6 +103,7 @@ struct GrpcServer::State {
   Address address;
   DetectionService detection;
   HealthService health;
+  std::shared_ptr<grpc::ServerCredentials> credentials;
   std::unique_ptr<CallLoop> loop;
   std::unique_ptr<grpc::Server> server;
   std::jthread thread;
@@ -122,6 +123,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Address& add
   DropDiagnostics(builder);
 
   auto state = std::make_unique<State>(backend);
+  state->credentials = credentials;
   builder.RegisterService(&state->detection).RegisterService(&state->health);
   state->loop = std::make_unique<CallLoop>(builder, backend, patience);
   state->server = builder.BuildAndStart();
@@ -146,6 +148,7 @@ GrpcServer::~GrpcServer() {
 void GrpcServer::Drain() {
   state_->scheduler.Close();
   state_->scheduler.AwaitIdle();
+  state_->loop->AwaitReplies();
 }
 
 const Address& GrpcServer::address() const { return state_->address; }

@@ -107,7 +107,7 @@ def watch(server: Server, until: float) -> tuple[list[float], list[float]]:
     while time.monotonic() < until:
         time.sleep(SAMPLE_SECONDS)
         memory.append(megabytes(server.pid, "VmRSS"))
-        descriptors.append(len(os.listdir(f"/proc/{server.pid}/fd")))
+        descriptors.append(len(list(Path(f"/proc/{server.pid}/fd").iterdir())))
         if len(memory) % (RELOAD_SECONDS // SAMPLE_SECONDS) == 0:
             os.kill(server.pid, signal.SIGHUP)
     return memory, descriptors

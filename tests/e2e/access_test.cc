@@ -57,6 +57,8 @@ TEST(ServerAccess, ALostTokenStopsTheStart) {
   const std::string file = folder.path() / "token";
   ExpectRefusedStart({"--token-file", file}, "No such file");
   ExpectRefusedStart({}, "SPOTTER_TOKEN: the token is empty", {"SPOTTER_TOKEN="});
+  for (const char* variable : {"SPOTTER_TOKEN_FILE=", "SPOTTER_TLS_CLIENT_CA="})
+    EXPECT_EQ(ServerProcess({}, {variable}).Wait(), 2);
   WriteBytes(file, "\n");
   ExpectRefusedStart({"--token-file", file}, "the token is empty");
   WriteBytes(file, "one\ntwo\n");
@@ -91,11 +93,12 @@ TEST_F(ServerTls, ServesThoseWhoTrustItAndTakesARenewedCertificate) {
   EXPECT_FALSE(Serves(server, ClientTls{Make("stranger").certificate}));
   EXPECT_FALSE(Serves(server, std::nullopt));
   EXPECT_THAT(server.err(), Not(HasSubstr("andshake")));
+  WriteBytes(File("server.key"), "");
+  EXPECT_TRUE(Serves(server, ClientTls{first}));
+  EXPECT_THAT(server.err(), HasSubstr("the old TLS files stay in use: " + File("server.key")));
   const std::string renewed = Make("server").certificate;
-  Await("the new certificate", [&] {
-    std::this_thread::sleep_for(std::chrono::milliseconds(500));
-    return Serves(server, ClientTls{renewed});
-  });
+  EXPECT_TRUE(Serves(server, ClientTls{renewed}));
+  EXPECT_FALSE(Serves(server, ClientTls{first}));
 }
 
 TEST_F(ServerTls, MayAskForTheClientsCertificate) {

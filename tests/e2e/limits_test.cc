@@ -95,24 +95,24 @@ std::string WordyRequest() {
   return request.SerializeAsString();
 }
 
+// One connection's long requests fill them. It is refused more, and another client is not.
 std::string FillBuffers() {
-  const RunningServer server({"--max-buffered-mib", "80"});
-  v1::DetectStreamRequest small;
-  small.mutable_request()->ParseFromString(WordyRequest());
-  small.set_keep_every_frame(true);
-  v1::DetectStreamRequest large;
-  *large.mutable_request() = Raw4k();
-  large.set_keep_every_frame(true);
-  // With two results unread, a stream's next frame stays waiting.
-  std::deque<RawCall> deaf;
-  for (int count = 1; count <= 2; ++count) {
-    EXPECT_EQ(Send(server, StripRequest()), absl::OkStatus());
-    deaf.emplace_back(server.grpc(), RawCall::kDetectStream);
-    for (const auto* frame : {&small, &small, &large})
-      deaf.back().Write(frame->SerializeAsString());
-    Await("the frame", [&] { return server.Metric("spotter_buffered_bytes") > count * 33e6; });
+  const RunningServer server({"--max-buffered-mib", "80", "--threads", "1"});
+  v1::DetectRequest tiled = Raw4k();
+  tiled.mutable_options()->mutable_tiling()->set_width(3840);
+  tiled.mutable_options()->mutable_tiling()->set_height(32);
+  std::vector<std::jthread> flood(3);
+  for (std::jthread& caller : flood) {
+    caller = std::jthread([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) server.client().Detect(tiled).IgnoreError();
+    });
   }
-  return CodeOf(Send(server, StripRequest()));
+  absl::Status status;
+  Await("a refusal", [&] { return !(status = server.client().Detect(StripRequest()).status()).ok(); });
+  EXPECT_TRUE(Refused(status, "80 MiB"));
+  for (int call = 0; call < 3; ++call) EXPECT_EQ(Send(server, StripRequest()), absl::OkStatus());
+  for (std::jthread& caller : flood) caller.request_stop();
+  return CodeOf(status);
 }
 
 std::string FillReflectionThreads() {
@@ -139,8 +139,8 @@ const std::map<std::string, std::function<std::string()>>& Checks() {
        }},
       {"A picture",
        [] {
-         EXPECT_THAT(Send(RunningServer(), JpegOfScans(64, 60000)).message(),
-                     testing::HasSubstr("60000x60000"));
+         EXPECT_THAT(Send(RunningServer(), JpegOfScans(64, 8193)).message(),
+                     testing::AllOf(testing::HasSubstr("8193x8193"), testing::HasSubstr("67108864")));
          const auto row = [](int width) {
            return RawRequest(v1::PIXEL_FORMAT_GRAY, width, 1, std::string(width, 'x'));
          };
@@ -148,7 +148,7 @@ const std::map<std::string, std::function<std::string()>>& Checks() {
        }},
       {"A large picture's file",
        [] {
-         const absl::Status status = Send(RunningServer(), JpegOfScans(64, 8000));
+         const absl::Status status = Send(RunningServer(), JpegOfScans(64, 8192));
          EXPECT_TRUE(Refused(status, "10000 pixels a byte"));
          return CodeOf(status);
        }},
@@ -287,6 +287,8 @@ TEST_P(ServerMemory, StaysUnderAGigabyteWhen200ClientsSend4kFramesAtOnce) {
   *frame.mutable_request() = Raw4k();
   const grpc::Slice bytes(streams ? frame.SerializeAsString()
                                   : frame.request().SerializeAsString());
+  Camera bystander(server, "bystander");
+  ASSERT_TRUE(bystander.Send(StripRequest()) && bystander.Read());
   std::atomic<int> served = 0;
   std::vector<std::jthread> clients(200);
   for (std::jthread& client : clients) {
@@ -301,7 +303,10 @@ TEST_P(ServerMemory, StaysUnderAGigabyteWhen200ClientsSend4kFramesAtOnce) {
     });
   }
   clients.clear();
-  EXPECT_GE(served, silent ? 0 : 10);
+  if (!silent) {
+    EXPECT_GE(served, 10);
+    EXPECT_TRUE(bystander.Send(StripRequest()) && bystander.Read().value().has_result());
+  }
   EXPECT_EQ(Send(server, Raw4k()), absl::OkStatus());
 #ifndef __SANITIZE_ADDRESS__  // It keeps freed memory, to catch its use.
   std::ifstream status(absl::StrCat("/proc/", server.pid(), "/status"));

@@ -26,6 +26,12 @@ class ServerProcess : public Process {
   }
 };
 
+inline double MetricIn(const std::string& page, const std::string& series) {
+  const size_t line = page.find("\n" + series + " ");
+  if (line == std::string::npos) throw std::runtime_error("there is no series " + series);
+  return std::stod(page.substr(line + series.size() + 2));
+}
+
 // One that is ready, and must stop cleanly at the end of the test.
 class RunningServer : public ServerProcess {
  public:
@@ -50,12 +56,7 @@ class RunningServer : public ServerProcess {
         .ReadToEnd();
   }
 
-  double Metric(const std::string& series) const {
-    const std::string page = Get("/metrics");
-    const size_t line = page.find("\n" + series + " ");
-    if (line == std::string::npos) throw std::runtime_error("there is no series " + series);
-    return std::stod(page.substr(line + series.size() + 2));
-  }
+  double Metric(const std::string& series) const { return MetricIn(Get("/metrics"), series); }
 
  private:
   // The word that follows `prefix` in the log.

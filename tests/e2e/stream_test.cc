@@ -142,10 +142,14 @@ TEST(ServerStream, EndsAsUnavailableOnSigtermAndNoCallFails) {
   Camera idle(server, "idle");
   Load load(server);
   load.AwaitProgress();
+  const std::string page = server.Get("/metrics");
+  const double admitted = MetricIn(page, R"(spotter_requests_total{code="OK"})") + MetricIn(page, "spotter_requests_in_flight");
   server.Signal(SIGTERM);
   load.AwaitEnd();
   EXPECT_EQ(load.failed, 0);
   EXPECT_EQ(load.turned_away, 3);
+  // Each call that the server had admitted has had its result.
+  EXPECT_GE(load.served, admitted);
   EXPECT_EQ(load.stream_ending, grpc::UNAVAILABLE);
   EXPECT_EQ(idle.Finish(), grpc::UNAVAILABLE);
   EXPECT_EQ(server.Wait(), 0);
@@ -206,6 +210,17 @@ TEST_F(ServerReload, FollowsItsFilesButKeepsTheOldModelWhileTheyAreBad) {
   WriteLabels("third");
   Await("the new labels", [&] { return Reloads() == 2; });
   EXPECT_EQ(Must(server_->client().ListModels()).models(0).labels(0), "third");
+}
+
+TEST(ServerReloadOfAConfig, IsTriedAgainUntilANewFileHasArrived) {
+  const TemporaryFolder folder;
+  const std::string config = folder.path() / "model.yaml";
+  WriteBytes(config, absl::StrCat("family: spotter\nfile: ", SPOTTER_BUILTIN_MODEL));
+  const RunningServer server({"--config", config});
+  WriteBytes(config, "family: spotter\nfile: late.onnx");
+  Await("the failure", [&] { return server.Metric("spotter_model_reload_failures_total") > 0; });
+  WriteBytes(folder.path() / "late.onnx", ReadBytes(SPOTTER_BUILTIN_MODEL));
+  Await("the model", [&] { return Must(server.client().ListModels()).models(0).name() == "late"; });
 }
 
 TEST(ServerStream, KeepsASourcesNameAsTextInMetrics) {

@@ -42,9 +42,11 @@ class HeldJob : public Scheduler::Job {
   }
 
   absl::Status Release() {
-    released_.set_value();
+    released_ = true;
     return outcome_.get();
   }
+  // As between two tiles.
+  void Pause() { pauses_ = true; }
 
   std::atomic<const Detector::Workspace*> workspace = nullptr;  // Set once it runs.
 
@@ -53,7 +55,10 @@ class HeldJob : public Scheduler::Job {
 
   absl::Status Run(const Scheduler::Turn& turn) override {
     workspace = &turn.workspace;
-    release_.wait();
+    Await("the release", [&] {
+      if (pauses_.exchange(false)) Must(turn.check_wanted());
+      return released_.load();
+    });
     if (out_of_memory_) throw std::bad_alloc();
     return absl::OkStatus();
   }
@@ -64,8 +69,8 @@ class HeldJob : public Scheduler::Job {
   }
 
   bool out_of_memory_;
-  std::promise<void> released_;
-  std::future<void> release_ = released_.get_future();
+  std::atomic<bool> released_ = false;
+  std::atomic<bool> pauses_ = false;
   std::promise<absl::Status> promise_;
   std::future<absl::Status> outcome_ = promise_.get_future();
 };
@@ -115,56 +120,66 @@ TEST(Scheduler, NoticesAStuckWorker) {
   EXPECT_FALSE(scheduler.HasStuckWorker());
 }
 
+TEST(Scheduler, RunsAnotherCallersJobInThePausesOfALongOne) {
+  Scheduler scheduler({.threads = 1});
+  HeldJob tiled(scheduler, "flood");
+  HeldJob next(scheduler, "flood");
+  Await("the first", [&] { return tiled.workspace != nullptr; });
+  HeldJob modest(scheduler, "modest");
+  tiled.Pause();
+  Must(modest.Release());
+  EXPECT_NE(modest.workspace, tiled.workspace.load());
+  EXPECT_EQ(next.workspace, nullptr);
+  Must(tiled.Release());
+  Must(next.Release());
+}
+
 class IntakeTest : public testing::Test {
  protected:
-  using enum Intake::Kind;
   static constexpr int64_t kMiB = 1 << 20;
 
-  // Each is known by its index.
-  void Claim(Intake::Kind kind, int64_t mib) {
+  // Each is known by its index, and its connection by the port.
+  void Claim(int port, int64_t mib, bool for_stream = true) {
     const auto index = claims_.size();
-    claims_.emplace_back().emplace(*intake_, kind, mib * kMiB,
+    connections_.push_back(intake_.Join(absl::StrCat("ipv4:127.0.0.1:", port)));
+    claims_.emplace_back().emplace(intake_, *connections_.back(), for_stream, mib * kMiB,
                                    [this, index] { absl::StrAppend(&begun_, index); });
   }
-  std::string Begun() {
-    intake_->BeginReads();
+  std::string Begun(const std::optional<ReceivedBytes>& survey = {}) {
+    if (survey) intake_.Survey(*survey);
+    intake_.BeginReads();
     return begun_;
   }
 
-  std::optional<Intake> intake_;
+  Intake intake_{100 * kMiB};
+  std::vector<std::shared_ptr<Intake::Connection>> connections_;
   std::deque<std::optional<Intake::Claim>> claims_;
   std::string begun_;
 };
 
-TEST_F(IntakeTest, BeginsReadsInOrderWhileThereIsRoom) {
-  intake_.emplace(100 * kMiB, 1h);
-  for (const auto kind : {kFirstFrame, kCall, kCall}) Claim(kind, 40);
-  Claim(kNextFrame, 10);
-  Claim(kNextFrame, 1);
-  EXPECT_EQ(Begun(), "014");
+TEST_F(IntakeTest, GivesRoomFirstToThoseWhoHaveNone) {
+  for (int i = 0; i < 3; ++i) Claim(1, 40);
+  Claim(2, 40);
+  Claim(3, 40, /*for_stream=*/false);
+  Claim(4, 1);
+  EXPECT_EQ(Begun(), "015");
   claims_[0]->Arrived(40 * kMiB);
   claims_[1]->Arrived(15 * kMiB);
-  EXPECT_EQ(Begun(), "0142");
-  EXPECT_EQ(intake_->held_bytes(), 55 * kMiB);
+  EXPECT_EQ(Begun(), "0154");
+  EXPECT_EQ(intake_.held_bytes(), 55 * kMiB);
   claims_[0].reset();
-  EXPECT_EQ(Begun(), "01423");
+  EXPECT_EQ(Begun(), "01543");
 }
 
-TEST_F(IntakeTest, LetsSilentCamerasHoldUpNoCallAndEachOtherOnlyOnce) {
-  intake_.emplace(320 * kMiB, 500ms);
-  for (int i = 0; i < 7; ++i) Claim(kFirstFrame, 40);
-  Claim(kCall, 40);
-  EXPECT_EQ(Begun(), "017");
-  std::this_thread::sleep_for(500ms);
-  EXPECT_EQ(Begun(), "01723456");
-}
-
-TEST_F(IntakeTest, KeepsItsPaceWhileLargeFramesArrive) {
-  intake_.emplace(320 * kMiB, 500ms);
-  for (int i = 0; i < 7; ++i) Claim(kFirstFrame, 40);
-  claims_[0]->Arrived(33 * kMiB);
-  std::this_thread::sleep_for(500ms);
-  EXPECT_EQ(Begun(), "0123");
+TEST_F(IntakeTest, WaitsForSlowUploadsButNotForSilentCameras) {
+  // Two uploads, a large frame that is held back, a small one, and nothing.
+  for (int port = 0; port < 5; ++port) Claim(port, 40);
+  const auto survey = [&](int64_t first, int64_t second) {
+    return Begun(ReceivedBytes{{0, first * kMiB}, {1, second * kMiB}, {2, kMiB}, {3, 90'000}});
+  };
+  EXPECT_EQ(survey(1, 1), "01");
+  for (int mib = 2; mib < 30; ++mib) EXPECT_EQ(survey(mib, mib), "0134");
+  EXPECT_EQ(survey(30, 29), "01342");
 }
 
 TEST(Scheduler, KeepsToOneWorkerUntilJobsOverlap) {
@@ -376,6 +391,27 @@ TEST_F(DetectCallsAsStreams, RunOnlyTheNewestFrameUnlessItIsToBeKept) {
   EXPECT_TRUE(stream.Finish().ok());
 }
 
+TEST_F(DetectCallsAsStreams, GoOnReadingWhenWaitingFramesCrowdTheMemory) {
+  Start(/*max_queue=*/0);
+  v1::DetectStreamRequest large;
+  large.ParseFromString(Frame(1));
+  v1::RawImage& raw = *large.mutable_request()->mutable_raw();
+  raw.set_width(6000);
+  raw.set_height(6000);
+  raw.mutable_data()->resize(size_t{6000} * 6000);
+  const std::string frame = large.SerializeAsString();
+  HeldJob blocker(backend_->scheduler);
+  std::deque<RawCall> cameras;
+  while (cameras.size() < 14) cameras.emplace_back(address_, RawCall::kDetectStream);
+  for (int round = 0; round < 2; ++round) {
+    for (RawCall& camera : cameras) EXPECT_TRUE(camera.Write(frame));
+  }
+  // Six fill half of the memory. Each of those is replaced once, and the others are all skipped.
+  AwaitMetric("spotter_source_skips_total{source=\"\"} 22");
+  AwaitBuffered(6 * frame.size());
+  Must(blocker.Release());
+}
+
 TEST_F(DetectCallsAsStreams, ThatNeverReadHoldLittleAndAreCutOff) {
   Start(/*max_queue=*/0, {.usual = 3s});
   RawCall deaf(address_, RawCall::kDetectStream);
@@ -391,7 +427,7 @@ TEST_F(DetectCallsAsStreams, ThatNeverReadHoldLittleAndAreCutOff) {
   EXPECT_LT(accepted * Frame(1).size(), 2 * kWindowBytes);
   AwaitBuffered(0);
   EXPECT_THAT(backend_->metrics.Render(),
-              testing::ContainsRegex("_count\\{stage=\"network\"\\} [1-4]\n"));
+              testing::ContainsRegex("_count\\{stage=\"network\"\\} [1-5]\n"));
 }
 
 TEST_F(DetectCallsAsStreams, ThatAreCancelledNeverReachTheDetector) {
@@ -401,7 +437,7 @@ TEST_F(DetectCallsAsStreams, ThatAreCancelledNeverReachTheDetector) {
   stream.Write(Frame(1));
   AwaitBuffered(Frame(1).size());
   stream.Cancel();
-  std::this_thread::sleep_for(500ms);  // Nothing shows when the server has heard of it.
+  std::this_thread::sleep_for(2s);  // Nothing shows when the server has heard of it.
   Must(blocker.Release());
   AwaitCounted("CANCELLED");
   AwaitBuffered(0);

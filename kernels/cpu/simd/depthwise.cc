@@ -57,10 +57,10 @@ using BfloatChannels = FloatChannels;  // Never chosen.
 #endif
 
 GemmKernel DepthwiseFor(DataType input, int64_t channels) {
-  const bool floats = input == DataType::kF32;
-  const GemmKernel usual = floats ? kKernel<FloatChannels> : kKernel<BfloatChannels>;
-  if (channels >= usual.lanes) return usual;
-  return floats ? kKernel<FewChannels<float>> : kKernel<FewChannels<BfloatIfComputed>>;
+  if (input == DataType::kF32)
+    return channels >= kLanes ? kKernel<FloatChannels> : kKernel<FewChannels<float>>;
+  return channels >= kPairedLanes ? kKernel<BfloatChannels>
+                                  : kKernel<FewChannels<BfloatIfComputed>>;
 }
 
 }  // namespace

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace spotter::server {
+
+// The bytes that each of this process's TCP connections has received, by the client's port.
+using ReceivedBytes = std::map<int, int64_t>;
+ReceivedBytes CountReceivedBytes();
+
+// Of a peer as gRPC names it, such as "ipv4:10.0.0.7:41234".
+int PortOf(const std::string& peer);
+
+}  // namespace spotter::server
