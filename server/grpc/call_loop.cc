@@ -52,7 +52,7 @@ void CallLoop::Run() {
       const bool closed = around_.backend.scheduler.closed();
       for (Call& call : calls_) call.Tick(around_.patience, closed);
     }
-    if (around_.intake.contended() && Call::Clock::now() - surveyed_at >= kSurveyInterval) {
+    if (Call::Clock::now() - surveyed_at >= kSurveyInterval) {
       surveyed_at = Call::Clock::now();
       around_.intake.Survey(CountReceivedBytes());
     }
@@ -107,8 +107,7 @@ absl::StatusOr<Scheduler::Ticket> CallLoop::Admit(const Call& call) {
   Intake& intake = around_.intake;
   if (intake.held_bytes() + int64_t{kMaxRequestBytes} > intake.limit() &&
       intake.Join(caller)->held_bytes > kWindowBytes) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "the server is busy: requests fill its ", intake.limit() >> 20, " MiB of buffers"));
+    return intake.Full();
   }
   absl::StatusOr<Scheduler::Ticket> ticket = around_.backend.scheduler.Admit(caller);
   if (!absl::IsResourceExhausted(ticket.status()) || !EvictSlowSender()) return ticket;

@@ -20,7 +20,7 @@ class Detect final : public Call::Handler, Scheduler::Job {
     claim_.emplace(around.intake, *connection_, /*for_stream=*/false, kMaxRequestBytes, [this] {
       reading_since_ = Clock::now();
       call_.Read(request_);
-    });
+    }, [this](const absl::Status& status) { Reply(status); });
   }
 
  private:

@@ -59,23 +59,28 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
       writing_ = true;
       call_.Write(replies_.front().bytes);
     }
-    if (input_ended_ || around_.backend.scheduler.closed()) {
-      if (replies_.empty()) End(input_ended_ ? absl::OkStatus() : Stopping());
+    if (ending_ || around_.backend.scheduler.closed()) {
+      if (replies_.empty()) End(ending_.value_or(Stopping()));
     } else if (arriving_ == nullptr && has_room && replies_.size() < kMaxOwedReplies && unsent_results_ < kMaxUnsentResults) {
       arriving_ = std::make_unique<Frame>();
       arriving_->claim.emplace(
-          around_.intake, *connection_, /*for_stream=*/true, expected_bytes_, [this] { call_.Read(arriving_->bytes); });
+          around_.intake, *connection_, /*for_stream=*/true, expected_bytes_, [this] { call_.Read(arriving_->bytes); }, [this](const absl::Status& status) { EndInput(status); });
     }
   }
 
   void OnRead(bool ok) override {
     std::unique_ptr<Frame> frame = std::move(arriving_);
-    if (ended_) return;
-    if (ok) {
-      Accept(std::move(frame));
-    } else {
-      input_ended_ = true;
-    }
+    if (ended_ || ending_) return;
+    if (!ok) return EndInput(absl::OkStatus());
+    Accept(std::move(frame));
+    Advance();
+  }
+
+  // The stream ends with this, once the frames that it has taken are answered.
+  void EndInput(const absl::Status& status) {
+    if (ending_) return;
+    if (!status.ok()) around_.backend.metrics.RecordRequest(status.code(), {});
+    ending_ = status;
     Advance();
   }
 
@@ -202,7 +207,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
   int unsent_results_ = 0;
   bool submitted_ = false;
   bool writing_ = false;
-  bool input_ended_ = false;
+  std::optional<absl::Status> ending_;
   bool ended_ = false;
 
   // While submitted, these two are shared with a worker.

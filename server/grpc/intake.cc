@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "proto/limits.h"
+
 namespace spotter::server {
 namespace {
 
@@ -13,12 +15,14 @@ constexpr int64_t kChatterBytes = 16 << 10;
 }  // namespace
 
 Intake::Claim::Claim(Intake& intake, Connection& connection, bool for_stream,
-                     int64_t expected_bytes, std::function<void()> begin)
+                     int64_t expected_bytes, std::function<void()> begin,
+                     std::function<void(const absl::Status&)> refuse)
     : intake_(intake),
       connection_(connection),
       for_stream_(for_stream),
       expected_bytes_(expected_bytes),
       begin_(std::move(begin)),
+      refuse_(std::move(refuse)),
       list_(&intake.waiting_),
       place_(list_->insert(list_->end(), this)) {
   // gRPC buffers this much anyway, so small frames need not wait behind large ones.
@@ -86,7 +90,8 @@ void Intake::Survey(const ReceivedBytes& received) {
     const std::optional<int64_t> before = std::exchange(claim.backlog_, backlog);
     return before ? std::optional(backlog - *before) : std::nullopt;
   };
-  // A read cannot be taken back, so one that wakes up again has its room again, even past the limit.
+  // A read cannot be taken back, so one that wakes up again has its room again, even past the
+  // limit.
   for (Claim* claim : reading_) {
     if (const auto growth = growth_of(*claim))
       claim->Count(reading_, *growth >= kChatterBytes ? claim->expected_bytes_ : 0);
@@ -97,6 +102,45 @@ void Intake::Survey(const ReceivedBytes& received) {
     if (growth && *growth < kChatterBytes && *claim->backlog_ < kWindowBytes - kChatterBytes)
       claim->Begin(0);
   }
+  Shed(received);
+}
+
+// Reads that began with no room may outgrow the limit. Left to it, gRPC would reset calls at
+// random.
+void Intake::Shed(const ReceivedBytes& received) {
+  std::map<Connection*, std::vector<Claim*>> readers;
+  for (Claim* claim : reading_) readers[&claim->connection_].push_back(claim);
+  std::vector<Connection*> large;
+  int64_t total = held_bytes_;
+  for (const auto& [connection, claims] : readers) {
+    const auto found = received.find(connection->port);
+    const int64_t now = found != received.end() ? found->second : 0;
+    const int64_t before = std::exchange(connection->surveyed_received, now);
+    const bool delivered =
+        std::exchange(connection->surveyed_delivered, connection->delivered_bytes) !=
+        connection->delivered_bytes;
+    const bool continues = before > 0 && !delivered && now - before >= kChatterBytes;
+    connection->unfinished_bytes = continues ? connection->unfinished_bytes + now - before : 0;
+    total += connection->unfinished_bytes;
+    // With several reads on a connection, there is no telling whose the bytes are.
+    if (claims.size() == 1 && connection->unfinished_bytes > kWindowBytes)
+      large.push_back(connection);
+  }
+  // Those that have come the furthest are kept.
+  std::ranges::sort(large, {}, &Connection::unfinished_bytes);
+  for (Connection* connection : large) {
+    const int64_t bytes = connection->unfinished_bytes;
+    absl::Status status = CheckRequestSize(bytes - kWindowBytes);
+    if (total > limit_ + kWindowBytes * std::ssize(readers)) status.Update(Full());
+    if (status.ok()) continue;
+    total -= bytes;
+    std::function(readers[connection][0]->refuse_)(status);  // A copy, as it may end its claim.
+  }
+}
+
+absl::Status Intake::Full() const {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the server is busy: requests fill its ", limit_ >> 20, " MiB of buffers"));
 }
 
 }  // namespace spotter::server

@@ -8,6 +8,8 @@
 #include <optional>
 #include <string>
 
+#include <absl/status/status.h>
+
 #include "server/grpc/sockets.h"
 
 namespace spotter::server {
@@ -25,14 +27,19 @@ class Intake {
     int64_t claimed_bytes = 0;  // Reserved or held.
     int64_t held_bytes = 0;
     int64_t delivered_bytes = 0;  // Of all its messages so far.
+    // As of the last survey.
+    int64_t surveyed_received = 0;
+    int64_t surveyed_delivered = 0;
+    int64_t unfinished_bytes = 0;  // At least these have come since its last whole message.
   };
 
   // One request's memory: waited for, then reserved while it is read, and then held.
   class Claim {
    public:
-    // `begin` is called once there is room, which may be at once.
+    // `begin` is called once there is room, which may be at once. `refuse` may be called later, if
+    // its message takes too much: the call must then end.
     Claim(Intake& intake, Connection& connection, bool for_stream, int64_t expected_bytes,
-          std::function<void()> begin);
+          std::function<void()> begin, std::function<void(const absl::Status&)> refuse);
     ~Claim();
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
@@ -49,6 +56,7 @@ class Intake {
     const bool for_stream_;
     const int64_t expected_bytes_;
     std::function<void()> begin_;
+    std::function<void(const absl::Status&)> refuse_;
     std::list<Claim*>* list_;
     std::list<Claim*>::iterator place_;
     int64_t bytes_ = 0;
@@ -63,16 +71,19 @@ class Intake {
   void BeginReads();
 
   // Nor does gRPC tell a silent camera from one that is sending, but the system does. Call this a
-  // few times a second while contended: it takes the room from the first kind, and lets those
-  // through that have sent something small.
+  // few times a second: it takes the room from the first kind, and lets those through that have
+  // sent something small.
   void Survey(const ReceivedBytes& received);
-  bool contended() const { return !waiting_.empty(); }
+
+  absl::Status Full() const;
 
   // Of the requests that have arrived.
   int64_t held_bytes() const { return held_bytes_; }
   int64_t limit() const { return limit_; }
 
  private:
+  void Shed(const ReceivedBytes& received);
+
   const int64_t limit_;
   std::map<std::string, std::weak_ptr<Connection>> connections_;
   std::list<Claim*> waiting_;  // Oldest first.

@@ -20,6 +20,9 @@ namespace {
 constexpr size_t kSpareBufferBytes = size_t{256} << 20;
 // For the calls that the CallLoop does not serve. Each open reflection stream holds one.
 constexpr int kMaxSyncThreads = 64;
+// Callers that have just had their answers call again at once. They should hear UNAVAILABLE, which
+// they may retry, and a server that is shutting down tells them CANCELLED.
+constexpr std::chrono::milliseconds kLastCallsTime{100};
 // Time for the last replies to leave.
 constexpr std::chrono::milliseconds kFlushTime{250};
 
@@ -141,6 +144,7 @@ GrpcServer::GrpcServer(std::unique_ptr<State> state) : state_(std::move(state)) 
 
 GrpcServer::~GrpcServer() {
   Drain();
+  std::this_thread::sleep_for(kLastCallsTime);
   state_->server->Shutdown(std::chrono::system_clock::now() + kFlushTime);
   state_->loop->Stop();
 }

@@ -99,8 +99,9 @@ class RenewingCredentials final : public grpc::ServerCredentials {
       return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     const Pems& pems = *self.seen_;
     const grpc_ssl_pem_key_cert_pair pair = {pems.key.c_str(), pems.certificate.c_str()};
+    // gRPC wants roots even where it asks no client for a certificate.
     *config = grpc_ssl_server_certificate_config_create(
-        pems.client_ca.empty() ? nullptr : pems.client_ca.c_str(), &pair, 1);
+        (pems.client_ca.empty() ? pems.certificate : pems.client_ca).c_str(), &pair, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 

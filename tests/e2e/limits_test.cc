@@ -24,6 +24,18 @@ v1::DetectRequest Raw4k() {
   return RawRequest(v1::PIXEL_FORMAT_RGBA, 3840, 2160, std::string(size_t{3840} * 2160 * 4, 'x'));
 }
 
+// 0 under AddressSanitizer, which keeps freed memory to catch its use.
+double PeakBytes([[maybe_unused]] const Process& process) {
+  double kib = 0;
+#ifndef __SANITIZE_ADDRESS__
+  std::ifstream status(absl::StrCat("/proc/", process.pid(), "/status"));
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  EXPECT_TRUE(status >> kib);
+#endif
+  return kib * 1024;
+}
+
 std::string CodeOf(const absl::Status& status) {
   return absl::StrCat("`", absl::StatusCodeToString(status.code()), "`");
 }
@@ -101,14 +113,19 @@ std::string FillBuffers() {
   v1::DetectRequest tiled = Raw4k();
   tiled.mutable_options()->mutable_tiling()->set_width(3840);
   tiled.mutable_options()->mutable_tiling()->set_height(32);
-  std::vector<std::jthread> flood(3);
+  std::promise<absl::Status> refusal;
+  std::atomic_flag refused;
+  std::vector<std::jthread> flood(4);
   for (std::jthread& caller : flood) {
     caller = std::jthread([&](const std::stop_token& stop) {
-      while (!stop.stop_requested()) server.client().Detect(tiled).IgnoreError();
+      while (!stop.stop_requested()) {
+        const absl::Status status = server.client().Detect(tiled).status();
+        if (!status.ok() && !refused.test_and_set()) refusal.set_value(status);
+      }
     });
   }
-  absl::Status status;
-  Await("a refusal", [&] { return !(status = server.client().Detect(StripRequest()).status()).ok(); });
+  Await("a refusal", [&] { return refused.test(); });
+  const absl::Status status = refusal.get_future().get();
   EXPECT_TRUE(Refused(status, "80 MiB"));
   for (int call = 0; call < 3; ++call) EXPECT_EQ(Send(server, StripRequest()), absl::OkStatus());
   for (std::jthread& caller : flood) caller.request_stop();
@@ -139,8 +156,9 @@ const std::map<std::string, std::function<std::string()>>& Checks() {
        }},
       {"A picture",
        [] {
-         EXPECT_THAT(Send(RunningServer(), JpegOfScans(64, 8193)).message(),
-                     testing::AllOf(testing::HasSubstr("8193x8193"), testing::HasSubstr("67108864")));
+         EXPECT_THAT(
+             Send(RunningServer(), JpegOfScans(64, 8193)).message(),
+             testing::AllOf(testing::HasSubstr("8193x8193"), testing::HasSubstr("67108864")));
          const auto row = [](int width) {
            return RawRequest(v1::PIXEL_FORMAT_GRAY, width, 1, std::string(width, 'x'));
          };
@@ -201,7 +219,7 @@ const std::map<std::string, std::function<std::string()>>& Checks() {
          const RunningServer server({"--max-buffered-mib", "80"});
          const absl::Status status =
              RawCall(server.grpc()).Send(std::string(800 * kMiB, 'x')).Finish();
-         EXPECT_THAT(status.message(), testing::HasSubstr("RST_STREAM"));
+         EXPECT_LT(PeakBytes(server), 600e6);
          EXPECT_EQ(Send(server, StripRequest()), absl::OkStatus());
          return CodeOf(status);
        }},
@@ -281,7 +299,7 @@ INSTANTIATE_TEST_SUITE_P(, ServerMemory,
 TEST_P(ServerMemory, StaysUnderAGigabyteWhen200ClientsSend4kFramesAtOnce) {
   const RunningServer server({"--threads", "2"});
   const bool streams = GetParam() != std::string("Calls");
-  // These are all being read by the time they send, so only gRPC's own limit can stop them.
+  // These are all being read by the time they send, so some must be refused midway.
   const bool silent = GetParam() == std::string("StreamsThatWereSilent");
   v1::DetectStreamRequest frame;
   *frame.mutable_request() = Raw4k();
@@ -308,15 +326,8 @@ TEST_P(ServerMemory, StaysUnderAGigabyteWhen200ClientsSend4kFramesAtOnce) {
     EXPECT_TRUE(bystander.Send(StripRequest()) && bystander.Read().value().has_result());
   }
   EXPECT_EQ(Send(server, Raw4k()), absl::OkStatus());
-#ifndef __SANITIZE_ADDRESS__  // It keeps freed memory, to catch its use.
-  std::ifstream status(absl::StrCat("/proc/", server.pid(), "/status"));
-  double peak_kib = 0;
-  for (std::string word; status >> word && word != "VmHWM:";) {
-  }
-  ASSERT_TRUE(status >> peak_kib);
-  std::cout << "served " << served << ", peak " << peak_kib * 1024 / 1e6 << " MB\n";
-  EXPECT_LT(peak_kib * 1024, 1e9);
-#endif
+  std::cout << "served " << served << ", peak " << PeakBytes(server) / 1e6 << " MB\n";
+  EXPECT_LT(PeakBytes(server), 1e9);
 }
 
 }  // namespace

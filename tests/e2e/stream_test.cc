@@ -103,7 +103,9 @@ class Load {
       threads_.emplace_back([&](const std::stop_token& stop) {
         while (!stop.stop_requested()) {
           const absl::Status status = server.client().Detect(StripRequest()).status();
-          ++(status.ok() ? served : absl::IsUnavailable(status) ? turned_away : failed);
+          EXPECT_TRUE(status.ok() || absl::IsUnavailable(status) || absl::IsCancelled(status))
+              << status;
+          ++(status.ok() ? served : turned_away);
           if (!status.ok()) return;
         }
       });
@@ -143,7 +145,8 @@ TEST(ServerStream, EndsAsUnavailableOnSigtermAndNoCallFails) {
   Load load(server);
   load.AwaitProgress();
   const std::string page = server.Get("/metrics");
-  const double admitted = MetricIn(page, R"(spotter_requests_total{code="OK"})") + MetricIn(page, "spotter_requests_in_flight");
+  const double admitted = MetricIn(page, R"(spotter_requests_total{code="OK"})") +
+                          MetricIn(page, "spotter_requests_in_flight");
   server.Signal(SIGTERM);
   load.AwaitEnd();
   EXPECT_EQ(load.failed, 0);

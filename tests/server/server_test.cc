@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <future>
+#include <map>
 
 #include <gmock/gmock.h>
 
@@ -143,7 +144,9 @@ class IntakeTest : public testing::Test {
     const auto index = claims_.size();
     connections_.push_back(intake_.Join(absl::StrCat("ipv4:127.0.0.1:", port)));
     claims_.emplace_back().emplace(intake_, *connections_.back(), for_stream, mib * kMiB,
-                                   [this, index] { absl::StrAppend(&begun_, index); });
+                                   [this, index] { absl::StrAppend(&begun_, index); }, [this, index](const absl::Status& status) {
+ refusals_[index] = std::string(status.message());
+ claims_[index].reset(); });
   }
   std::string Begun(const std::optional<ReceivedBytes>& survey = {}) {
     if (survey) intake_.Survey(*survey);
@@ -155,6 +158,7 @@ class IntakeTest : public testing::Test {
   std::vector<std::shared_ptr<Intake::Connection>> connections_;
   std::deque<std::optional<Intake::Claim>> claims_;
   std::string begun_;
+  std::map<size_t, std::string> refusals_;
 };
 
 TEST_F(IntakeTest, GivesRoomFirstToThoseWhoHaveNone) {
@@ -180,6 +184,19 @@ TEST_F(IntakeTest, WaitsForSlowUploadsButNotForSilentCameras) {
   EXPECT_EQ(survey(1, 1), "01");
   for (int mib = 2; mib < 30; ++mib) EXPECT_EQ(survey(mib, mib), "0134");
   EXPECT_EQ(survey(30, 29), "01342");
+  EXPECT_THAT(refusals_, testing::IsEmpty());
+}
+
+TEST_F(IntakeTest, RefusesOnlyWhatOverrunsItWhenSilentCamerasWake) {
+  ReceivedBytes received;
+  for (int port = 0; port < 6; ++port) {
+    Claim(port, 1);
+    received[port] = 300;
+  }
+  Begun(received);
+  Begun(ReceivedBytes{{0, 50 * kMiB}, {1, 38 * kMiB}, {2, 36 * kMiB}, {3, 35 * kMiB}, {4, 90'000}, {5, 300}});
+  using testing::Pair;
+  EXPECT_THAT(refusals_, testing::ElementsAre(Pair(0, HasSubstr("40 MiB")), Pair(2, HasSubstr("busy")), Pair(3, HasSubstr("busy"))));
 }
 
 TEST(Scheduler, KeepsToOneWorkerUntilJobsOverlap) {
