@@ -50,7 +50,7 @@ absl::Status Send(const RunningServer& server, const v1::DetectRequest& request)
 // The server must take the first. Returns what it does with the second.
 std::string AtAndBeyond(const v1::DetectRequest& allowed, const v1::DetectRequest& beyond) {
   const RunningServer server;
-  const std::string outcome = CodeOf(Send(server, beyond));
+  std::string outcome = CodeOf(Send(server, beyond));
   EXPECT_EQ(Send(server, allowed), absl::OkStatus());
   return outcome;
 }
@@ -269,7 +269,7 @@ TEST(ServerLimits, AreAsTheirTableSays) {
     rows.emplace_back(row, std::async(launch, Checks().at(cells[0])));
   }
   EXPECT_EQ(rows.size(), Checks().size());
-  std::ranges::stable_partition(rows, [](const auto& row) {
+  std::stable_partition(rows.begin(), rows.end(), [](const auto& row) {
     return row.second.wait_for(0s) == std::future_status::deferred;
   });
   for (auto& [row, outcome] : rows) {
