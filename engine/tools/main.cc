@@ -5,6 +5,7 @@
 
 #include "engine/tools/commands.h"
 #include "engine/tools/report.h"
+#include "kernels/cpu/cores.h"
 
 namespace spotter::tools {
 namespace {

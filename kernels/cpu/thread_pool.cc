@@ -61,13 +61,13 @@ void ThreadPool::ParallelFor(int64_t count, Task task, Buffer& scratch) {
   }
   task_ = &task;
   count_ = count;
-  next_index_ = 0;
+  taken_ = 0;
   loop_width_ = threads;
   gate_ = kOpen;
   ++loops_started_;
   loops_started_.notify_all();
 
-  Drain(scratch);
+  Drain(scratch, /*from_end=*/false);
 
   // Only helpers that joined are waited for: one that is slow to wake costs nothing.
   for (uint32_t inside = gate_ -= kOpen; inside != 0;) inside = AwaitChange(gate_, inside, true);
@@ -83,16 +83,23 @@ void ThreadPool::Help(int rank) {
     uint32_t gate = gate_.load();
     while (wanted && gate >= kOpen) {
       if (!gate_.compare_exchange_weak(gate, gate + 1)) continue;
-      Drain(scratch);
+      Drain(scratch, /*from_end=*/rank % 2 == 1);
       if (--gate_ == 0) gate_.notify_one();
       break;
     }
   }
 }
 
-void ThreadPool::Drain(Buffer& scratch) {
-  for (int64_t index = next_index_++; index < count_; index = next_index_++)
-    (*task_)(index, scratch);
+// From opposite ends, two threads keep to their own halves of a picture from one layer to the next,
+// and so find them in their own caches.
+void ThreadPool::Drain(Buffer& scratch, bool from_end) {
+  while (true) {
+    const uint64_t taken = taken_.fetch_add(from_end ? uint64_t{1} << 32 : 1);
+    const int64_t first = static_cast<uint32_t>(taken);
+    const auto last = static_cast<int64_t>(taken >> 32);
+    if (first + last >= count_) return;
+    (*task_)(from_end ? count_ - 1 - last : first, scratch);
+  }
 }
 
 }  // namespace spotter::cpu

@@ -8,7 +8,6 @@
 #include <absl/functional/function_ref.h>
 
 #include "kernels/cpu/buffer.h"
-#include "kernels/cpu/cores.h"
 
 namespace spotter::cpu {
 
@@ -39,18 +38,19 @@ class ThreadPool {
   // How many threads a loop started now would run on, the caller's included.
   int width() const;
 
-  // Runs task(0) to task(count - 1), and returns when all have ended.
+  // Runs task(0) to task(count - 1), and returns when all have ended. `count` fits 31 bits.
   void ParallelFor(int64_t count, Task task, Buffer& scratch);
 
  private:
   void Help(int rank);
-  void Drain(Buffer& scratch);
+  void Drain(Buffer& scratch, bool from_end);
 
   // The loop in progress. Helpers read it only between joining and leaving.
   const Task* task_ = nullptr;
   int64_t count_ = 0;
 
-  alignas(Buffer::kAlignment) std::atomic<int64_t> next_index_ = 0;
+  // The tasks taken from the end in its upper half, and from the start in its lower.
+  alignas(Buffer::kAlignment) std::atomic<uint64_t> taken_ = 0;
   // kOpen while a loop takes helpers, plus the number inside it.
   alignas(Buffer::kAlignment) std::atomic<uint32_t> gate_ = 0;
   alignas(Buffer::kAlignment) std::atomic<uint32_t> loops_started_ = 0;

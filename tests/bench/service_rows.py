@@ -106,7 +106,7 @@ def overhead(contest: Contest) -> Summary:
         Path(file.name).write_bytes(small.data)
         usual = statistics.median(
             reply["latency_ms"] - sum(reply["timing_ms"][stage] for stage in STAGES)
-            for reply in server.detect([Path(file.name)] * 200)
+            for reply in server.detect([Path(file.name)] * 2000)
         )
         yield "gRPC and scheduling, small picture, C++ client", f"{usual:.2f} ms"
         call = Caller(server.address)
@@ -121,7 +121,7 @@ def overhead(contest: Contest) -> Summary:
             ("small picture", small),
             ("1080p NV12", frames.encode(picture, "nv12")),
         ):
-            usual = statistics.median(map(outside_stages, [request_for(frame)] * 100))
+            usual = statistics.median(map(outside_stages, [request_for(frame)] * 500))
             yield f"The same, {name}, Python client", f"{usual:.2f} ms"
         worst = max(outside_stages(request_for(small), quiet) for quiet in QUIET_SECONDS)
         yield "The same, small picture, after 1 to 3 s of quiet", f"at most {worst:.2f} ms"

@@ -7,6 +7,7 @@
 #include <gmock/gmock.h>
 
 #include "kernels/cpu/context.h"
+#include "kernels/cpu/cores.h"
 #include "kernels/cpu/isa.h"
 #include "tests/support/status.h"
 #include "tests/support/test_data.h"
