@@ -95,7 +95,8 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   }
 
   // Other empty variables count as unset, but a lost secret must not open a server.
-  for (const char* variable : {"SPOTTER_TLS_CERT", "SPOTTER_TLS_KEY", "SPOTTER_TLS_CLIENT_CA", "SPOTTER_TOKEN_FILE"}) {
+  for (const char* variable :
+       {"SPOTTER_TLS_CERT", "SPOTTER_TLS_KEY", "SPOTTER_TLS_CLIENT_CA", "SPOTTER_TOKEN_FILE"}) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment.
     const char* value = std::getenv(variable);
     if (value == nullptr || *value != '\0') continue;

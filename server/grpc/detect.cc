@@ -17,10 +17,13 @@ class Detect final : public Call::Handler, Scheduler::Job {
   Detect(Call& call, Surroundings& around, Scheduler::Ticket ticket)
       : call_(call), around_(around), ticket_(std::move(ticket)) {
     ++around.open_calls;
-    claim_.emplace(around.intake, *connection_, /*for_stream=*/false, kMaxRequestBytes, [this] {
-      reading_since_ = Clock::now();
-      call_.Read(request_);
-    }, [this](const absl::Status& status) { Reply(status); });
+    claim_.emplace(
+        around.intake, *connection_, /*for_stream=*/false, kMaxRequestBytes,
+        [this] {
+          reading_since_ = Clock::now();
+          call_.Read(request_);
+        },
+        [this](const absl::Status& status) { Reply(status); });
   }
 
  private:
@@ -122,7 +125,8 @@ class Detect final : public Call::Handler, Scheduler::Job {
   const Clock::time_point arrived_at_ = Clock::now();
   std::optional<Clock::time_point> reading_since_;
   Scheduler::Ticket ticket_;
-  const std::shared_ptr<Intake::Connection> connection_ = around_.intake.Join(call_.context().peer());
+  const std::shared_ptr<Intake::Connection> connection_ =
+      around_.intake.Join(call_.context().peer());
   std::optional<Intake::Claim> claim_;
   grpc::ByteBuffer request_;
   grpc::ByteBuffer response_;

@@ -61,10 +61,13 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
     }
     if (ending_ || around_.backend.scheduler.closed()) {
       if (replies_.empty()) End(ending_.value_or(Stopping()));
-    } else if (arriving_ == nullptr && has_room && replies_.size() < kMaxOwedReplies && unsent_results_ < kMaxUnsentResults) {
+    } else if (arriving_ == nullptr && has_room && replies_.size() < kMaxOwedReplies &&
+               unsent_results_ < kMaxUnsentResults) {
       arriving_ = std::make_unique<Frame>();
       arriving_->claim.emplace(
-          around_.intake, *connection_, /*for_stream=*/true, expected_bytes_, [this] { call_.Read(arriving_->bytes); }, [this](const absl::Status& status) { EndInput(status); });
+          around_.intake, *connection_, /*for_stream=*/true, expected_bytes_,
+          [this] { call_.Read(arriving_->bytes); },
+          [this](const absl::Status& status) { EndInput(status); });
     }
   }
 
@@ -200,7 +203,8 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
   Call& call_;
   Surroundings& around_;
   Scheduler::Ticket ticket_;
-  const std::shared_ptr<Intake::Connection> connection_ = around_.intake.Join(call_.context().peer());
+  const std::shared_ptr<Intake::Connection> connection_ =
+      around_.intake.Join(call_.context().peer());
   std::unique_ptr<Frame> arriving_;
   int64_t expected_bytes_ = kMaxRequestBytes;
   std::deque<Reply> replies_;  // One for each frame that has not been answered, oldest first.

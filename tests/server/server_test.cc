@@ -143,10 +143,13 @@ class IntakeTest : public testing::Test {
   void Claim(int port, int64_t mib, bool for_stream = true) {
     const auto index = claims_.size();
     connections_.push_back(intake_.Join(absl::StrCat("ipv4:127.0.0.1:", port)));
-    claims_.emplace_back().emplace(intake_, *connections_.back(), for_stream, mib * kMiB,
-                                   [this, index] { absl::StrAppend(&begun_, index); }, [this, index](const absl::Status& status) {
- refusals_[index] = std::string(status.message());
- claims_[index].reset(); });
+    claims_.emplace_back().emplace(
+        intake_, *connections_.back(), for_stream, mib * kMiB,
+        [this, index] { absl::StrAppend(&begun_, index); },
+        [this, index](const absl::Status& status) {
+          refusals_[index] = std::string(status.message());
+          claims_[index].reset();
+        });
   }
   std::string Begun(const std::optional<ReceivedBytes>& survey = {}) {
     if (survey) intake_.Survey(*survey);
@@ -194,9 +197,12 @@ TEST_F(IntakeTest, RefusesOnlyWhatOverrunsItWhenSilentCamerasWake) {
     received[port] = 300;
   }
   Begun(received);
-  Begun(ReceivedBytes{{0, 50 * kMiB}, {1, 38 * kMiB}, {2, 36 * kMiB}, {3, 35 * kMiB}, {4, 90'000}, {5, 300}});
+  Begun(ReceivedBytes{
+      {0, 50 * kMiB}, {1, 38 * kMiB}, {2, 36 * kMiB}, {3, 35 * kMiB}, {4, 90'000}, {5, 300}});
   using testing::Pair;
-  EXPECT_THAT(refusals_, testing::ElementsAre(Pair(0, HasSubstr("40 MiB")), Pair(2, HasSubstr("busy")), Pair(3, HasSubstr("busy"))));
+  EXPECT_THAT(refusals_,
+              testing::ElementsAre(Pair(0, HasSubstr("40 MiB")), Pair(2, HasSubstr("busy")),
+                                   Pair(3, HasSubstr("busy"))));
 }
 
 TEST(Scheduler, KeepsToOneWorkerUntilJobsOverlap) {
