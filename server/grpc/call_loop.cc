@@ -92,21 +92,24 @@ void CallLoop::Dispatch(const Call::Event& event, bool ok) {
 
 absl::StatusOr<std::unique_ptr<Call::Handler>> CallLoop::HandlerFor(Call& call) {
   const std::string& method = call.context().method();
+  const auto connection = around_.intake.Join(call.context().peer());
   if (method == kHealthWatch) return ServeHealthWatch(call, around_);
   if (method != kDetect && method != kDetectStream) return Unsupported("no such method");
   SPOTTER_RETURN_IF_ERROR(CheckToken(around_.backend.gate, call.context()));
   const bool streams = method == kDetectStream;
-  SPOTTER_ASSIGN_OR_RETURN(Scheduler::Ticket ticket,
-                           streams ? around_.backend.scheduler.AdmitStream() : Admit(call));
+  SPOTTER_ASSIGN_OR_RETURN(Scheduler::Ticket ticket, streams
+                                                         ? around_.backend.scheduler.AdmitStream()
+                                                         : Admit(call, *connection));
   return (streams ? ServeDetectStream : ServeDetect)(call, around_, std::move(ticket));
 }
 
-absl::StatusOr<Scheduler::Ticket> CallLoop::Admit(const Call& call) {
+absl::StatusOr<Scheduler::Ticket> CallLoop::Admit(const Call& call,
+                                                  const Intake::Connection& connection) {
   // The calls of one connection are one caller.
   const std::string caller = call.context().peer();
-  Intake& intake = around_.intake;
+  const Intake& intake = around_.intake;
   if (intake.held_bytes() + int64_t{kMaxRequestBytes} > intake.limit() &&
-      intake.Join(caller)->held_bytes > kWindowBytes) {
+      connection.held_bytes > kWindowBytes) {
     return intake.Full();
   }
   absl::StatusOr<Scheduler::Ticket> ticket = around_.backend.scheduler.Admit(caller);

@@ -27,7 +27,7 @@ class CallLoop {
   void AwaitCall();
   void Dispatch(const Call::Event& event, bool ok);
   absl::StatusOr<std::unique_ptr<Call::Handler>> HandlerFor(Call& call);
-  absl::StatusOr<Scheduler::Ticket> Admit(const Call& call);
+  absl::StatusOr<Scheduler::Ticket> Admit(const Call& call, const Intake::Connection& connection);
   bool EvictSlowSender();
 
   Surroundings around_;

@@ -59,7 +59,10 @@ void Intake::Claim::Arrived(int64_t bytes) {
 
 std::shared_ptr<Intake::Connection> Intake::Join(const std::string& peer) {
   const auto entry = connections_.try_emplace(peer).first;
-  if (std::shared_ptr<Connection> known = entry->second.lock()) return known;
+  if (std::shared_ptr<Connection> known = entry->second.lock()) {
+    known->surveyed_received = 0;
+    return known;
+  }
   std::shared_ptr<Connection> connection(new Connection{PortOf(peer)},
                                          [this, entry](const Connection* left) {
                                            delete left;

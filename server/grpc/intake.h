@@ -65,6 +65,8 @@ class Intake {
 
   explicit Intake(int64_t limit) : limit_(limit) {}
 
+  // Call it for every call that arrives, even one that is refused. What that sends must not be
+  // taken for a long message of another.
   std::shared_ptr<Connection> Join(const std::string& peer);
 
   // Begins the waiting reads that there is room for.

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <filesystem>
+#include <vector>
 
 #include <absl/strings/numbers.h>
 
@@ -12,6 +13,7 @@ namespace spotter::server {
 
 ReceivedBytes CountReceivedBytes() {
   ReceivedBytes received;
+  std::vector<int> shared_ports;
   std::error_code error;
   for (std::filesystem::directory_iterator entry("/proc/self/fd", error), end; entry != end;
        entry.increment(error)) {
@@ -23,9 +25,11 @@ ReceivedBytes CountReceivedBytes() {
     if (absl::SimpleAtoi(entry->path().filename().string(), &socket) &&
         getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &info_size) == 0 &&
         getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &peer_size) == 0) {
-      received[ntohs(peer.sin6_port)] += static_cast<int64_t>(info.tcpi_bytes_received);
+      const int port = ntohs(peer.sin6_port);
+      if (!received.emplace(port, info.tcpi_bytes_received).second) shared_ports.push_back(port);
     }
   }
+  for (const int port : shared_ports) received.erase(port);
   return received;
 }
 

@@ -6,7 +6,8 @@
 
 namespace spotter::server {
 
-// The bytes that each of this process's TCP connections has received, by the client's port.
+// The bytes that each of this process's TCP connections has received, by the client's port. A port
+// that two hosts use is left out: one must not answer for the other's bytes.
 using ReceivedBytes = std::map<int, int64_t>;
 ReceivedBytes CountReceivedBytes();
 

@@ -111,21 +111,20 @@ std::string WordyRequest() {
 std::string FillBuffers() {
   const RunningServer server({"--max-buffered-mib", "80", "--threads", "1"});
   v1::DetectRequest tiled = Raw4k();
-  tiled.mutable_options()->mutable_tiling()->set_width(3840);
-  tiled.mutable_options()->mutable_tiling()->set_height(32);
-  std::promise<absl::Status> refusal;
-  std::atomic_flag refused;
-  std::vector<std::jthread> flood(4);
+  tiled.mutable_options()->mutable_tiling();
+  std::vector<std::jthread> flood(3);
   for (std::jthread& caller : flood) {
     caller = std::jthread([&](const std::stop_token& stop) {
-      while (!stop.stop_requested()) {
-        const absl::Status status = server.client().Detect(tiled).status();
-        if (!status.ok() && !refused.test_and_set()) refusal.set_value(status);
-      }
+      while (!stop.stop_requested()) server.client().Detect(tiled).IgnoreError();
     });
   }
-  Await("a refusal", [&] { return refused.test(); });
-  const absl::Status status = refusal.get_future().get();
+  // The flood's own calls come just when one of theirs has ended, and so find room.
+  absl::Status status;
+  Await("a refusal", [&] {
+    if (server.Metric("spotter_buffered_bytes") < 60e6) return false;
+    status = server.client().Detect(StripRequest()).status();
+    return !status.ok();
+  });
   EXPECT_TRUE(Refused(status, "80 MiB"));
   for (int call = 0; call < 3; ++call) EXPECT_EQ(Send(server, StripRequest()), absl::OkStatus());
   for (std::jthread& caller : flood) caller.request_stop();

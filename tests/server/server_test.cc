@@ -10,6 +10,8 @@
 #include "server/core/backend.h"
 #include "server/grpc/call_loop.h"
 #include "server/grpc/server.h"
+#include "server/http/server.h"
+#include "tests/e2e/loopback_socket.h"
 #include "tests/server/raw_call.h"
 #include "tests/support/status.h"
 
@@ -203,6 +205,24 @@ TEST_F(IntakeTest, RefusesOnlyWhatOverrunsItWhenSilentCamerasWake) {
   EXPECT_THAT(refusals_,
               testing::ElementsAre(Pair(0, HasSubstr("40 MiB")), Pair(2, HasSubstr("busy")),
                                    Pair(3, HasSubstr("busy"))));
+}
+
+TEST_F(IntakeTest, DoesNotBlameASilentCameraForItsConnectionsRefusedCalls) {
+  Claim(1, 1);
+  for (int64_t survey = 1; survey < 10; ++survey) {
+    intake_.Join("ipv4:127.0.0.1:1");
+    Begun(ReceivedBytes{{1, survey * 20 * kMiB}});
+  }
+  EXPECT_THAT(refusals_, testing::IsEmpty());
+}
+
+TEST(ReceivedBytes, LeaveOutAPortThatTwoConnectionsHaveAsTheirPeers) {
+  auto http = Must(HttpServer::Start({"127.0.0.1", 0}, {}));
+  const int port = http->address().port;
+  const test::LoopbackSocket first(ToString(http->address()));
+  EXPECT_TRUE(CountReceivedBytes().contains(port));
+  const test::LoopbackSocket second(ToString(http->address()));
+  EXPECT_FALSE(CountReceivedBytes().contains(port));
 }
 
 TEST(Scheduler, KeepsToOneWorkerUntilJobsOverlap) {
