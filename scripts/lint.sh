@@ -10,11 +10,11 @@ build/venv/bin/pip install --quiet --disable-pip-version-check -r scripts/lint-r
 sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 sources '*.cc' '*.h' '*.cl' | xargs -0 clang-format --dry-run --Werror
-sources '*.sh' .ci/run | xargs -0 shellcheck
+sources '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 build/venv/bin/ruff check
 build/venv/bin/ruff format --check
 sources '*.py' | xargs -0 build/venv/bin/mypy
 
 # The compile commands are GCC's, and may hold options that Clang has no use for.
-sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet \
+sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet \
   --extra-arg=-Wno-ignored-optimization-argument 2>&1 | sed '/^[0-9]* warnings\? generated\.$/d'

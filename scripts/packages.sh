@@ -7,11 +7,12 @@ build_packages=(
   libexif-dev libjpeg62-turbo-dev libonnx-dev libpng-dev libprotobuf-dev protobuf-compiler
   libcli11-dev libwebp-dev libyaml-cpp-dev nlohmann-json3-dev
   grpc-proto libboost-dev libgrpc++-dev libspdlog-dev libssl-dev prometheus-cpp-dev protobuf-compiler-grpc
-  fonts-dejavu-core libfreetype-dev libturbojpeg0-dev
+  fonts-dejavu-core libfreetype-dev libturbojpeg0-dev libopencv-videoio-dev
 )
 test_packages=(
   libgmock-dev libgtest-dev libonnx-testdata librapidcheck-dev
   libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind openssl pocl-opencl-icd python3-venv
+  chromium chromium-driver curl haproxy prometheus
 )
 # What the kernels, the engine and their tests link to, for a cross build.
 arm_packages=(
@@ -21,7 +22,7 @@ arm_packages=(
 )
 # The libraries are for the OpenCV that ultralytics installs.
 export_packages=(libgl1 libglib2.0-0 python3-venv)
-lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
+lint_packages=(clang-format clang-tidy-22 git python3-venv shellcheck)
 
 as_root() {
   if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi

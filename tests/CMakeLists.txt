@@ -17,6 +17,14 @@ function(spotter_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 
+# Declares one test that runs pytest on the calling folder, with the packages of its
+# requirements.txt. Further arguments go to pytest.
+function(spotter_python_tests name)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/support/pytest.sh
+           ${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
 add_subdirectory(kernels)
 add_subdirectory(kernels/opencl)
 add_subdirectory(engine)
@@ -29,6 +37,9 @@ if(SPOTTER_BUILD_SERVICE)
   add_subdirectory(server)
   add_subdirectory(clients)
   add_subdirectory(e2e)
+  add_subdirectory(protocols)
+  add_subdirectory(python)
+  add_subdirectory(deploy)
 endif()
 
 # A user's program is built without the sanitizers' libraries.

@@ -3,15 +3,13 @@
 # Usage: newest.sh FOLDER RUNNER LEAST_TO_PASS
 set -euo pipefail
 here=$(dirname "$0")
-folder=$1
-if ! cmp -s "$here/requirements.txt" "$folder/written"; then
-  rm -rf "$folder"
-  if ! { python3 -m venv "$folder/venv" &&
-    "$folder/venv/bin/pip" install --quiet --no-compile -r "$here/requirements.txt"; }; then
-    echo "The onnx package cannot be installed." >&2
-    if [ -n "${CI:-}" ]; then exit 1; else exit 77; fi
-  fi
-  "$folder/venv/bin/python" -W ignore "$here/write_cases.py" "$folder/node"
-  cp "$here/requirements.txt" "$folder/written"
+# shellcheck source=tests/support/venv.sh
+source "$here/../../support/venv.sh"
+venv=$1/venv
+prepare_venv "$venv" "$here/requirements.txt"
+if [ ! -d "$venv/node" ]; then
+  rm -rf "$venv/partial"
+  "$venv/bin/python" -W ignore "$here/write_cases.py" "$venv/partial"
+  mv "$venv/partial" "$venv/node"
 fi
-exec "$2" "$folder/node" "$3"
+exec "$2" "$venv/node" "$3"
