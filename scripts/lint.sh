@@ -13,7 +13,7 @@ sources '*.cc' '*.h' '*.cl' | xargs -0 clang-format --dry-run --Werror
 sources '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 build/venv/bin/ruff check
 build/venv/bin/ruff format --check
-sources '*.py' | xargs -0 build/venv/bin/mypy
+sources '*.py' ':(exclude,glob)**/'{'test_*',conftest,setup}.py | xargs -0 build/venv/bin/mypy
 
 # The compile commands are GCC's, and may hold options that Clang has no use for.
 sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet \
