@@ -73,6 +73,9 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       app.add_option("--stuck-after-ms", flags.limits.stuck_after_ms,
                      "A thread that makes no progress for this long fails /healthz")
           ->check(CLI::Range(1, INT32_MAX)),
+      app.add_option("--max-connection-age-s", flags.limits.max_connection_age_s,
+                     "Have clients renew connections and streams at about this age; 0 is never")
+          ->check(CLI::Range(0, 1'000'000)),
       add_file("--tls-cert", flags.tls.certificate, "Serve gRPC over TLS, with this PEM chain"),
       add_file("--tls-key", flags.tls.key, "That certificate's PEM key"),
       add_file("--tls-client-ca", flags.tls.client_ca,

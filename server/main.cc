@@ -37,12 +37,6 @@ sigset_t Block(std::initializer_list<int> numbers) {
   return signals;
 }
 
-// gRPC cannot close a connection that is stuck in a write to a frozen client, and waits for it.
-void ExitSoonAtTheLatest() {
-  std::signal(SIGALRM, [](int) { _exit(EXIT_SUCCESS); });
-  alarm(2);
-}
-
 // gRPC stops accepting connections for good once it runs out of descriptors.
 void RaiseDescriptorLimit() {
   rlimit limit{};
@@ -166,7 +160,6 @@ absl::Status Serve(const Flags& flags) {
   const Scheduler::Load load = backend.scheduler.load();
   spdlog::info("stopping; requests to finish: {}, streams: {}", load.admitted, load.streams);
   Drain(*grpc, backend.scheduler);
-  ExitSoonAtTheLatest();
   return absl::OkStatus();
 }
 
@@ -180,7 +173,6 @@ int Main(int argc, char** argv) {
   RaiseDescriptorLimit();
 
   const absl::Status status = Serve(flags);
-  alarm(0);  // Everything has closed in time.
   if (!status.ok()) spdlog::error("{}", std::string(status.message()));
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

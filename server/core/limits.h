@@ -11,6 +11,9 @@ struct Limits {
   int max_buffered_mib = 400;
   // A worker that makes no progress for this long fails the liveness probe.
   int stuck_after_ms = 60'000;
+  // Connections and streams are renewed at about this age, so that they find new replicas. 0 is
+  // never.
+  int max_connection_age_s = 300;
 };
 
 }  // namespace spotter::server

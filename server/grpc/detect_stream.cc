@@ -1,6 +1,7 @@
 // DetectStream. A stream has at most one frame running, one waiting and one on its way in.
 
 #include <deque>
+#include <random>
 #include <utility>
 
 #include "engine/detect/text.h"
@@ -19,6 +20,14 @@ using Clock = Call::Clock;
 constexpr size_t kMaxOwedReplies = 1024;
 // Results may be large. With this many unsent, nothing more is read either.
 constexpr int kMaxUnsentResults = 2;
+
+// With the jitter that gRPC gives connections, so that cameras do not all come back at once.
+Clock::time_point RetirementTime(const Limits& limits) {
+  if (limits.max_connection_age_s == 0) return Clock::time_point::max();
+  std::random_device random;
+  return Clock::now() + std::chrono::milliseconds(limits.max_connection_age_s) *
+                            std::uniform_int_distribution(900, 1100)(random);
+}
 
 class DetectStream final : public Call::Handler, Scheduler::Job {
  public:
@@ -59,8 +68,8 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
       writing_ = true;
       call_.Write(replies_.front().bytes);
     }
-    if (ending_ || around_.backend.scheduler.closed()) {
-      if (replies_.empty()) End(ending_.value_or(Stopping()));
+    if (const std::optional<absl::Status> end = ReasonToEnd()) {
+      if (replies_.empty()) End(*end);
     } else if (arriving_ == nullptr && has_room && replies_.size() < kMaxOwedReplies &&
                unsent_results_ < kMaxUnsentResults) {
       arriving_ = std::make_unique<Frame>();
@@ -69,6 +78,13 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
           [this] { call_.Read(arriving_->bytes); },
           [this](const absl::Status& status) { EndInput(status); });
     }
+  }
+
+  std::optional<absl::Status> ReasonToEnd() const {
+    if (ending_) return ending_;
+    if (around_.backend.scheduler.closed()) return Stopping();
+    if (Clock::now() < retires_at_) return std::nullopt;
+    return absl::UnavailableError("the stream has reached its maximum age: open another");
   }
 
   void OnRead(bool ok) override {
@@ -203,6 +219,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
   Call& call_;
   Surroundings& around_;
   Scheduler::Ticket ticket_;
+  const Clock::time_point retires_at_ = RetirementTime(around_.backend.scheduler.limits());
   const std::shared_ptr<Intake::Connection> connection_ =
       around_.intake.Join(call_.context().peer());
   std::unique_ptr<Frame> arriving_;

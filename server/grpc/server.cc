@@ -11,6 +11,7 @@
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "kernels/status.h"
 #include "server/grpc/call_loop.h"
+#include "server/grpc/sockets.h"
 #include "spotter/v1/detection.grpc.pb.h"
 
 namespace spotter::server {
@@ -20,11 +21,8 @@ namespace {
 constexpr size_t kSpareBufferBytes = size_t{256} << 20;
 // For the calls that the CallLoop does not serve. Each open reflection stream holds one.
 constexpr int kMaxSyncThreads = 64;
-// Callers that have just had their answers call again at once. They should hear UNAVAILABLE, which
-// they may retry, and a server that is shutting down tells them CANCELLED.
-constexpr std::chrono::milliseconds kLastCallsTime{100};
-// Time for the last replies to leave.
-constexpr std::chrono::milliseconds kFlushTime{250};
+// Time for the last replies to reach their clients.
+constexpr std::chrono::milliseconds kFlushTime{100};
 
 // In both services, the generic methods go to the CallLoop.
 using Detection = v1::DetectionService;
@@ -90,6 +88,13 @@ void KeepAlive(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 500);
 }
 
+// gRPC adds jitter, and tells the client to use another connection from then on. With no grace
+// period set, it waits for the calls in progress however long they take.
+void LimitAge(grpc::ServerBuilder& builder, const Limits& limits) {
+  if (limits.max_connection_age_s == 0) return;
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, limits.max_connection_age_s * 1000);
+}
+
 // Bookkeeping for debugging, which costs each call time. Debian builds Abseil with its own on.
 void DropDiagnostics(grpc::ServerBuilder& builder) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
@@ -123,6 +128,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Address& add
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   BoundMemory(builder, backend.scheduler.limits());
   KeepAlive(builder);
+  LimitAge(builder, backend.scheduler.limits());
   DropDiagnostics(builder);
 
   auto state = std::make_unique<State>(backend);
@@ -144,8 +150,11 @@ GrpcServer::GrpcServer(std::unique_ptr<State> state) : state_(std::move(state)) 
 
 GrpcServer::~GrpcServer() {
   Drain();
-  std::this_thread::sleep_for(kLastCallsTime);
-  state_->server->Shutdown(std::chrono::system_clock::now() + kFlushTime);
+  std::this_thread::sleep_for(kFlushTime);
+  // Once it is shutting down, gRPC answers new calls with CANCELLED, which nobody retries, and it
+  // waits for ever for a write to a frozen client. A closed connection means UNAVAILABLE.
+  HangUp(state_->address.port);
+  state_->server->Shutdown(std::chrono::system_clock::now());
   state_->loop->Stop();
 }
 

@@ -11,6 +11,10 @@ namespace spotter::server {
 using ReceivedBytes = std::map<int, int64_t>;
 ReceivedBytes CountReceivedBytes();
 
+// Stops listening on a port of this process, and then closes its connections for writing. What has
+// been written is still delivered, and the descriptors stay their owner's.
+void HangUp(int port);
+
 // Of a peer as gRPC names it, such as "ipv4:10.0.0.7:41234".
 int PortOf(const std::string& peer);
 

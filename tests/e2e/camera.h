@@ -15,6 +15,14 @@ inline v1::DetectRequest StripRequest() {
   return RawRequest(v1::PIXEL_FORMAT_GRAY, 416, 96, std::string(size_t{416} * 96, 'x'));
 }
 
+// A connection of its own.
+inline std::shared_ptr<grpc::Channel> Connect(const std::string& server) {
+  grpc::ChannelArguments settings;
+  settings.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  settings.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  return grpc::CreateCustomChannel(server, grpc::InsecureChannelCredentials(), settings);
+}
+
 // One DetectStream. One thread may send while another reads.
 class Camera {
  public:
@@ -50,13 +58,6 @@ class Camera {
   grpc::StatusCode Finish() { return stream_->Finish().error_code(); }
 
  private:
-  static std::shared_ptr<grpc::Channel> Connect(const std::string& server) {
-    grpc::ChannelArguments settings;
-    settings.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    settings.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    return grpc::CreateCustomChannel(server, grpc::InsecureChannelCredentials(), settings);
-  }
-
   std::string name_;
   v1::DetectionService::Stub stub_;
   grpc::ClientContext context_;

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "grpc/health/v1/health.pb.h"
-#include "tests/e2e/calls.h"
+#include "tests/e2e/camera.h"
 #include "tests/server/raw_call.h"
 #include "tests/support/status.h"
 
@@ -98,6 +98,65 @@ TEST(Server, StopsThoughAFrozenClientHasFilledItsSocket) {
   });
   server.Signal(SIGTERM);
   EXPECT_EQ(server.Wait(), 0);
+}
+
+TEST(Server, TellsEveryCallThatCrossesItsStopToRetry) {
+  for (int round = 0; round < 3; ++round) {
+    RunningServer server;
+    const auto channel = Connect(server.grpc());
+    std::vector<std::jthread> callers(8);
+    std::atomic<int> served = 0;
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&](const std::stop_token& stop) {
+        v1::DetectionService::Stub stub(channel);
+        while (!stop.stop_requested()) {
+          grpc::ClientContext context;
+          v1::DetectResponse response;
+          const grpc::Status status = stub.Detect(&context, StripRequest(), &response);
+          served += status.ok() ? 1 : 0;
+          EXPECT_THAT(status.error_code(), testing::AnyOf(grpc::OK, grpc::UNAVAILABLE));
+        }
+      });
+    }
+    Await("some calls", [&] { return served > 8; });
+    server.Signal(SIGTERM);
+    EXPECT_EQ(server.Wait(), 0);
+  }
+}
+
+TEST(Server, RenewsOldConnectionsAndCutsNoCallOff) {
+  const RunningServer server({"--max-connection-age-s", "1"});
+  RawCall slow(server.grpc());
+  AwaitInFlight(server, 1);
+  const auto channel = Connect(server.grpc());
+  for (int renewal = 0; renewal < 2; ++renewal) {
+    grpc::ClientContext context;
+    v1::DetectResponse response;
+    EXPECT_TRUE(
+        v1::DetectionService::Stub(channel).Detect(&context, StripRequest(), &response).ok());
+    Await("the connection's end", [&] { return channel->GetState(false) == GRPC_CHANNEL_IDLE; });
+  }
+  Must(slow.Send(StripRequest().SerializeAsString()).Result<v1::DetectResponse>());
+}
+
+TEST(Server, EndsAnOldStreamOnceItsFramesAreAnswered) {
+  const RunningServer server({"--max-connection-age-s", "1"});
+  const RunningServer ageless({"--max-connection-age-s", "0"});
+  Camera lasting(ageless, "lasting");
+  Camera silent(server, "silent");
+  Camera busy(server, "busy");
+  std::jthread sender([&] {
+    while (busy.Send(StripRequest(), /*keep=*/true)) {
+    }
+  });
+  while (const auto reply = busy.Read()) EXPECT_TRUE(reply->has_result());
+  sender.join();
+  EXPECT_EQ(busy.Finish(), grpc::UNAVAILABLE);
+  EXPECT_EQ(silent.Finish(), grpc::UNAVAILABLE);
+  EXPECT_EQ(server.Metric(R"(spotter_stage_duration_seconds_count{stage="network"})"),
+            busy.answered());
+  EXPECT_EQ(server.Metric(R"(spotter_requests_total{code="UNAVAILABLE"})"), 0);
+  EXPECT_TRUE(lasting.Send(StripRequest()) && lasting.Read());
 }
 
 TEST(Server, StopsCleanlyOnSigint) {
