@@ -6,6 +6,7 @@ import socket
 import socketserver
 import struct
 import threading
+import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -109,6 +110,7 @@ def test_a_restart_of_the_only_server(connect, end):
         with traffic(connect(old.grpc, retry_for=PATIENCE)) as go_on:
             getattr(old.process, end)()
             old.process.wait()
+            time.sleep(0.3)  # For some attempts to connect to fail.
             new = stack.enter_context(RunningServer(grpc=old.grpc))
             go_on()
         assert served(new) > 0

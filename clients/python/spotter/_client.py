@@ -44,7 +44,7 @@ class _Base:
         self._connection.channel.close()
 
     def _retries(self) -> Retries:
-        return Retries(self._connection.retry_for, self._connection.timeout)
+        return Retries(self._connection, self._connection.retry_for, self._connection.timeout)
 
     def _stream(self, frames: object, options: Options, keep_every_frame: bool) -> Stream:
         if isinstance(frames, str | bytes):

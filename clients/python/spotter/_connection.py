@@ -77,6 +77,13 @@ class Connection:
             _SERVICE + "DetectStream", None, DetectStreamResponse.FromString
         )
 
+    def probe(self, seconds: float) -> object:
+        """Starts a call that waits for a server, for as long as the result is kept.
+
+        Older versions of gRPC notice that they have reconnected only while a call is waiting.
+        """
+        return self.list_models.future(b"", seconds, self.metadata, wait_for_ready=True)
+
     def explain(self, failure: Any) -> SpotterError:
         """Turns a grpc.RpcError into ours."""
         status, message = failure.code(), failure.details()
@@ -90,11 +97,13 @@ class Connection:
 class Retries:
     """The tries of one call. Detection changes nothing, so it is always safe to repeat."""
 
-    def __init__(self, retry_for: float, timeout: float = _FOREVER) -> None:
+    def __init__(self, connection: Connection, retry_for: float, timeout: float = _FOREVER) -> None:
+        self._connection = connection
         self._retry_for = retry_for
         self._deadline = time.monotonic() + timeout
         self._failing_since: float | None = None
         self._pause = 0.0
+        self._probe: object = None
 
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
@@ -110,6 +119,8 @@ class Retries:
         last_try = min(self._failing_since + self._retry_for, self._deadline - pause)
         if not isinstance(error, UnavailableError | BusyError) or now >= last_try:
             raise error from None
+        if isinstance(error, UnavailableError):
+            self._probe = self._connection.probe(pause)
         return pause
 
 

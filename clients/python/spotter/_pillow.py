@@ -15,7 +15,7 @@ _HIGH_BYTE = {"I;16": 1, "I;16L": 1, "I;16B": 0, "I;16N": int(sys.byteorder == "
 
 def pixels_of(image: Image.Image) -> Pixels:
     image.load()  # This turns a TIFF upright.
-    if image.getexif().get(_ORIENTATION_TAG, 1) != 1:
+    if image.format != "TIFF" and image.getexif().get(_ORIENTATION_TAG, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode in _HIGH_BYTE:
         # Pillow would clip at 255, which leaves a white picture.

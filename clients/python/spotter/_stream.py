@@ -174,13 +174,13 @@ class Stream:
 
     def _call_until_done(self) -> None:
         retry_for = max(self._connection.retry_for, _LEAST_RETRY_SECONDS)
-        retries = Retries(retry_for)
+        retries = Retries(self._connection, retry_for)
         while call := self._open_call():
             error: SpotterError = UnavailableError("the server left frames unanswered")
             try:
                 for response in call:
                     self._take(response)
-                    retries = Retries(retry_for)
+                    retries = Retries(self._connection, retry_for)
             except grpc.RpcError as failure:
                 error = self._connection.explain(failure)
             with self._changed:
