@@ -32,15 +32,20 @@ def name_server():
 
     with socketserver.UDPServer(("127.0.0.1", 0), Handler) as dns:
         dns.addresses = []
+        dns.target = lambda port: f"dns://127.0.0.1:{dns.server_address[1]}/replicas.test.:{port}"
         threading.Thread(target=dns.serve_forever, args=[0.05]).start()
         yield dns
         dns.shutdown()
 
 
-def served(server):
+def metric(server, name):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"http://{server.http}/metrics") as page:
-        return int(re.search(rb'spotter_requests_total{code="OK"} (\d+)', page.read())[1])
+        return int(re.search(rf"\n{name} (\d+)", page.read().decode())[1])
+
+
+def served(server):
+    return metric(server, 'spotter_requests_total{code="OK"}')
 
 
 @contextmanager
@@ -89,8 +94,7 @@ def test_a_rolling_restart_behind_a_name(name_server, connect):
         first = start(0)
         port = first.grpc.split(":")[1]
         old = [first, start(port)]
-        name = f"dns://127.0.0.1:{name_server.server_address[1]}/replicas.test.:{port}"
-        client = connect(name, retry_for=PATIENCE)
+        client = connect(name_server.target(port), retry_for=PATIENCE)
         eventually(lambda: client.detect(JPEG) and min(map(served, old)) > 2)
 
         new = []
@@ -114,3 +118,17 @@ def test_a_restart_of_the_only_server(connect, end):
             new = stack.enter_context(RunningServer(grpc=old.grpc))
             go_on()
         assert served(new) > 0
+
+
+def test_a_maximum_age_finds_new_replicas_and_fails_nothing(name_server, connect):
+    flags = ["--threads", "1", "--max-connection-age-s", "1"]
+    with RunningServer(*flags, grpc="127.0.0.2:0") as first:
+        port = first.grpc.split(":")[1]
+        name_server.addresses.append("127.0.0.2")
+        with (
+            RunningServer(*flags, grpc=f"127.0.0.3:{port}") as second,
+            traffic(connect(name_server.target(port))) as go_on,
+        ):
+            name_server.addresses[:] = ["127.0.0.3"]
+            eventually(lambda: served(second) > 0 and metric(first, "spotter_streams") == 0)
+            go_on()
