@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import typing
 from concurrent.futures import ThreadPoolExecutor
@@ -57,14 +58,26 @@ class Awaited:
     """An AsyncClient behind the methods of a Client, so that each test serves for both."""
 
     def __init__(self, client):
-        self.client = client
-        self.close = client.close
+        self.client, self.loop = client, asyncio.new_event_loop()
+        self.thread = threading.Thread(target=self.loop.run_forever)
+        self.thread.start()
+
+    def run(self, awaitable):
+        async def wait():
+            return await awaitable
+
+        return asyncio.run_coroutine_threadsafe(wait(), self.loop).result()
+
+    def close(self):
+        self.run(self.client.close())
+        self.loop.call_soon_threadsafe(self.loop.stop)
+        self.thread.join()
 
     def detect(self, *arguments, **options):
-        return asyncio.run(self.client.detect(*arguments, **options))
+        return self.run(self.client.detect(*arguments, **options))
 
     def models(self):
-        return asyncio.run(self.client.models())
+        return self.run(self.client.models())
 
     def stream(self, frames, **options):
         async def read():
@@ -72,14 +85,12 @@ class Awaited:
             while (frame := await asyncio.to_thread(next, source, end)) is not end:
                 yield frame
 
-        loop = asyncio.new_event_loop()
         replies = self.client.stream(read(), **options)
         try:
-            while reply := loop.run_until_complete(anext(replies, None)):
+            while reply := self.run(anext(replies, None)):
                 yield reply
         finally:
-            loop.run_until_complete(replies.aclose())
-            loop.close()
+            self.run(replies.aclose())
 
 
 @pytest.fixture(autouse=True)

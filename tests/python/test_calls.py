@@ -160,6 +160,14 @@ def test_cancelling_a_task_cancels_its_call(scripted):
     asyncio.run(main())
 
 
+def test_a_client_outlives_its_event_loop(server):
+    client = spotter.AsyncClient(server.grpc)
+    assert asyncio.run(client.models()) == asyncio.run(client.models())
+    asyncio.run(client.close())
+    with pytest.raises(ValueError, match="closed"):
+        asyncio.run(client.models())
+
+
 def test_more_calls_at_once_than_the_server_has_places():
     async def main(address):
         async with spotter.AsyncClient(address, timeout=PATIENCE, retry_for=PATIENCE) as client:

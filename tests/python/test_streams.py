@@ -188,7 +188,7 @@ def test_memory_is_bounded_while_nothing_is_answered(scripted, keep, most_read, 
         replies = asyncio.run(main(client))
     finally:
         tracemalloc.stop()
-        client.close()
+        asyncio.run(client.close())
     assert [it.sequence for it in replies] == list(range(100))
     assert all(it.result for it in replies) if keep else replies[-1].result
 

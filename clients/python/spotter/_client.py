@@ -5,16 +5,15 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 import grpc
 
-from ._connection import Connection, Retries, Tls
+from ._connection import Connection, Retries, Settings, Tls
 from ._options import Options, request_with
 from ._requests import Frame, Picture, detect_request, is_in_memory
 from ._results import Model, Reply, Result, models_from, result_from
-from ._stream import Stream, promise
+from ._stream import Stream
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -37,14 +36,11 @@ class _Base:
         timeout: Seconds for a call with all its tries, or for a stream's next reply.
         retry_for: Seconds to keep trying while the server is away or full.
         """
-        self._connection = Connection(server, token, tls, timeout, retry_for)
+        self._settings = Settings(server, token, tls, timeout, retry_for)
+        self._connection = Connection(self._settings, grpc)
 
-    def close(self) -> None:
-        """Ends the calls and streams that are in progress."""
-        self._connection.channel.close()
-
-    def _retries(self) -> Retries:
-        return Retries(self._connection, self._connection.retry_for, self._connection.timeout)
+    def _retries(self, connection: Connection) -> Retries:
+        return Retries(connection, self._settings.retry_for, self._settings.timeout)
 
     def _stream(self, frames: object, options: Options, keep_every_frame: bool) -> Stream:
         if isinstance(frames, str | bytes):
@@ -84,6 +80,10 @@ class Client(_Base):
             stream.close()
             stream.await_feeder()
 
+    def close(self) -> None:
+        """Ends the calls and streams that are in progress."""
+        self._connection.channel.close()
+
     def __enter__(self) -> Self:
         return self
 
@@ -91,16 +91,20 @@ class Client(_Base):
         self.close()
 
     def _call(self, method: Any, request: bytes) -> Any:
-        retries = self._retries()
+        retries = self._retries(self._connection)
         while True:
             try:
-                return method(request, retries.seconds_left(), self._connection.metadata)
+                return method(request, **retries.arguments())
             except grpc.RpcError as failure:
-                time.sleep(retries.pause_after(self._connection.explain(failure)))
+                time.sleep(retries.pause_after(self._settings.explain(failure)))
 
 
 class AsyncClient(_Base):
-    """As Client, for asyncio. It is tied to no event loop, and blocks none."""
+    """As Client, for asyncio."""
+
+    # For calls. Streams use the threads' connection.
+    _of_loop: tuple[asyncio.AbstractEventLoop, Connection] | None = None
+    _is_closed = False
 
     async def detect(self, picture: Picture | Frame, **options: Unpack[Options]) -> Result:
         """Finds the objects in one picture."""
@@ -108,11 +112,13 @@ class AsyncClient(_Base):
             request = detect_request(picture, options)
         else:
             request = await asyncio.to_thread(detect_request, picture, options)
-        return result_from(await self._call(self._connection.detect, request))
+        connection = await self._connection_of_loop()
+        return result_from(await self._call(connection, connection.detect, request))
 
     async def models(self) -> list[Model]:
         """The server's models, the default first."""
-        return models_from(await self._call(self._connection.list_models, b""))
+        connection = await self._connection_of_loop()
+        return models_from(await self._call(connection, connection.list_models, b""))
 
     async def stream(
         self,
@@ -139,31 +145,40 @@ class AsyncClient(_Base):
             else:
                 await asyncio.to_thread(stream.await_feeder)
 
+    async def close(self) -> None:
+        """Ends the calls and streams that are in progress."""
+        self._is_closed = True
+        self._connection.channel.close()
+        if self._of_loop:
+            await self._of_loop[1].channel.close()
+
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self.close()
+        await self.close()
 
-    async def _call(self, method: Any, request: bytes) -> Any:
-        retries = self._retries()
+    async def _connection_of_loop(self) -> Connection:
+        """A channel of grpc.aio belongs to one loop, and a client may outlive an asyncio.run()."""
+        if self._is_closed:
+            raise ValueError("the client is closed")
+        loop, old = asyncio.get_running_loop(), self._of_loop
+        if old and old[0] is loop:
+            return old[1]
+        if old and not old[0].is_closed():
+            raise RuntimeError("another event loop is using this client; make one for each loop")
+        self._of_loop = loop, Connection(self._settings, grpc.aio)
+        if old:
+            await old[1].channel.close()
+        return self._of_loop[1]
+
+    async def _call(self, connection: Connection, method: Any, request: bytes) -> Any:
+        retries = self._retries(connection)
         while True:
             try:
-                call = method.future(request, retries.seconds_left(), self._connection.metadata)
-                return await _outcome_of(call)
+                return await method(request, **retries.arguments())
             except grpc.RpcError as failure:
-                await asyncio.sleep(retries.pause_after(self._connection.explain(failure)))
-
-
-async def _outcome_of(call: Any) -> Any:
-    ended: Future[None] = promise()
-    call.add_done_callback(lambda _: ended.set_result(None))
-    try:
-        await asyncio.wrap_future(ended)
-    except asyncio.CancelledError:
-        call.cancel()
-        raise
-    return call.result()
+                await asyncio.sleep(retries.pause_after(self._settings.explain(failure)))
 
 
 async def _feed(stream: Stream, frames: AsyncIterable[Picture | Frame]) -> None:

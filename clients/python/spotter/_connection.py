@@ -51,7 +51,7 @@ class Tls:
     key: str | os.PathLike[str] | None = None
 
 
-class Connection:
+class Settings:
     def __init__(
         self,
         server: str | None,
@@ -68,21 +68,7 @@ class Connection:
         self.timeout = min(timeout, _FOREVER)
         self.retry_for = retry_for
         self.metadata = _metadata(os.environ.get("SPOTTER_TOKEN") if token is None else token)
-        self.channel = _channel(self.server, tls)
-        self.detect = self.channel.unary_unary(_SERVICE + "Detect", None, DetectResponse.FromString)
-        self.list_models = self.channel.unary_unary(
-            _SERVICE + "ListModels", None, ListModelsResponse.FromString
-        )
-        self.detect_stream = self.channel.stream_stream(
-            _SERVICE + "DetectStream", None, DetectStreamResponse.FromString
-        )
-
-    def probe(self, seconds: float) -> object:
-        """Starts a call that waits for a server, for as long as the result is kept.
-
-        Older versions of gRPC notice that they have reconnected only while a call is waiting.
-        """
-        return self.list_models.future(b"", seconds, self.metadata, wait_for_ready=True)
+        self.credentials = _credentials(tls) if tls else None
 
     def explain(self, failure: Any) -> SpotterError:
         """Turns a grpc.RpcError into ours."""
@@ -92,6 +78,34 @@ class Connection:
         elif status == grpc.StatusCode.DEADLINE_EXCEEDED:
             message = f"no answer from {self.server} within {self.timeout:g} s: {message}"
         return error_from(status.value[0], message)
+
+
+class Connection:
+    """A channel of `library`, which is grpc or grpc.aio. It connects on first use."""
+
+    def __init__(self, settings: Settings, library: Any) -> None:
+        self.settings = settings
+        options = list(_CHANNEL_OPTIONS.items())
+        if settings.credentials:
+            self.channel = library.secure_channel(settings.server, settings.credentials, options)
+        else:
+            self.channel = library.insecure_channel(settings.server, options)
+        self.detect = self.channel.unary_unary(_SERVICE + "Detect", None, DetectResponse.FromString)
+        self.list_models = self.channel.unary_unary(
+            _SERVICE + "ListModels", None, ListModelsResponse.FromString
+        )
+        self.detect_stream = self.channel.stream_stream(
+            _SERVICE + "DetectStream", None, DetectStreamResponse.FromString
+        )
+        self._start_listing = self.list_models.future if library is grpc else self.list_models
+
+    def probe(self, seconds: float) -> object:
+        """Starts a call that waits for a server, for as long as the result is kept.
+
+        Older versions of gRPC notice that they have reconnected only while a call is waiting.
+        """
+        metadata = self.settings.metadata
+        return self._start_listing(b"", timeout=seconds, metadata=metadata, wait_for_ready=True)
 
 
 class Retries:
@@ -105,8 +119,10 @@ class Retries:
         self._pause = 0.0
         self._probe: object = None
 
-    def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+    def arguments(self) -> dict[str, Any]:
+        """For the next try."""
+        seconds = self._deadline - time.monotonic()
+        return {"timeout": seconds, "metadata": self._connection.settings.metadata}
 
     def pause_after(self, error: SpotterError) -> float:
         """The seconds until the next try. Raises the error if there is to be none."""
@@ -133,14 +149,11 @@ def _metadata(token: str | None) -> tuple[tuple[str, str], ...]:
     return (("authorization", f"Bearer {token}"),)
 
 
-def _channel(server: str, tls: Tls | None) -> Any:
-    options = list(_CHANNEL_OPTIONS.items())
-    if tls is None:
-        return grpc.insecure_channel(server, options)
+def _credentials(tls: Tls) -> Any:
     if (tls.certificate is None) != (tls.key is None):
         raise ValueError("a TLS certificate needs its key, and a key its certificate")
     files = (_read_pem(file) for file in (tls.ca, tls.key, tls.certificate))
-    return grpc.secure_channel(server, grpc.ssl_channel_credentials(*files), options)
+    return grpc.ssl_channel_credentials(*files)
 
 
 def _read_pem(file: str | os.PathLike[str] | None) -> bytes | None:

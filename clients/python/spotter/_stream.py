@@ -1,7 +1,7 @@
 """One camera's frames, over as many DetectStream calls as it takes.
 
 Threads drive gRPC. Whoever sends or receives is handed a Future, on which a thread and a coroutine
-can wait alike.
+can wait alike. grpc.aio would need all of this a second time.
 """
 
 import threading
@@ -48,6 +48,7 @@ class Stream:
 
     def __init__(self, connection: Connection, options: Options, keep_every_frame: bool) -> None:
         self._connection = connection
+        self._settings = connection.settings
         self._options = options
         self._keeps = keep_every_frame
         self._count = 0
@@ -82,7 +83,7 @@ class Stream:
             if entry.request is not None:
                 self._unsent.append(entry)
                 self._drop_stale_frames()
-            future = self._sender = promise()
+            future = self._sender = _promise()
             self._announce()
         return future
 
@@ -110,7 +111,7 @@ class Stream:
     def receive(self) -> Future[Reply | None]:
         """The next reply, or None at the end."""
         with self._changed:
-            future = self._receiver = promise()
+            future = self._receiver = _promise()
             self._announce()
         return future
 
@@ -173,7 +174,7 @@ class Stream:
             self.close(error)
 
     def _call_until_done(self) -> None:
-        retry_for = max(self._connection.retry_for, _LEAST_RETRY_SECONDS)
+        retry_for = max(self._settings.retry_for, _LEAST_RETRY_SECONDS)
         retries = Retries(self._connection, retry_for)
         while call := self._open_call():
             error: SpotterError = UnavailableError("the server left frames unanswered")
@@ -182,7 +183,7 @@ class Stream:
                     self._take(response)
                     retries = Retries(self._connection, retry_for)
             except grpc.RpcError as failure:
-                error = self._connection.explain(failure)
+                error = self._settings.explain(failure)
             with self._changed:
                 self._call = None
                 self._unsent, self._sent = self._sent + self._unsent, deque()
@@ -199,7 +200,7 @@ class Stream:
             if self._all_sent() or self._over.is_set():
                 return None
             self._call = self._connection.detect_stream(
-                self._requests(self._sent), metadata=self._connection.metadata
+                self._requests(self._sent), metadata=self._settings.metadata
             )
             return self._call
 
@@ -235,7 +236,7 @@ class Stream:
 
     def _watch(self) -> None:
         """A stream has no deadline, but each reply has."""
-        server, timeout = self._connection.server, self._connection.timeout
+        server, timeout = self._settings.server, self._settings.timeout
         left = timeout
         while not self._over.wait(left):
             with self._changed:
@@ -250,7 +251,7 @@ def _start(work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-def promise() -> Future[_T]:
+def _promise() -> Future[_T]:
     """A future that stays open to its result when a coroutine that awaits it is cancelled."""
     future: Future[_T] = Future()
     future.set_running_or_notify_cancel()
