@@ -1,11 +1,12 @@
 """Measures what the Python client adds to a request. Needs `pip install ./clients/python`.
 
 A call's time, less the server's own stages, is compared with the same for a bare gRPC call that
-sends prepared bytes and parses nothing. The ways take turns, and medians are reported.
+sends prepared bytes and parses nothing. The ways take turns in random order, and medians count.
 """
 
 import argparse
 import asyncio
+import random
 import statistics
 import sys
 import time
@@ -34,7 +35,7 @@ async def measure(address: str, picture: spotter.Picture, calls: int) -> tuple[i
     with channel, spotter.Client(address) as client:
         async with spotter.AsyncClient(address) as async_client:
             for _ in range(WARM_UP_CALLS + calls):
-                for way, samples in times.items():
+                for way, samples in random.sample(list(times.items()), len(times)):
                     start = time.perf_counter()
                     if way == "bare":
                         reply = bare(request, timeout=30)
