@@ -2,7 +2,7 @@ spotter_library(client cpp/*.cc)
 spotter_expose_folder(spotter_client clients)
 target_link_libraries(spotter_client PUBLIC spotter::proto absl::statusor)
 install(TARGETS spotter_client EXPORT spotter-client-targets)
-install(FILES cpp/client.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spotter/clients/cpp)
+install(FILES cpp/client.h cpp/stream.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spotter/clients/cpp)
 
 # Not OpenCV: its codecs take 70 ms to load, and 380 MB to install.
 pkg_check_modules(drawing REQUIRED IMPORTED_TARGET freetype2 libexif libpng libturbojpeg
