@@ -10,11 +10,32 @@ pkg_check_modules(drawing REQUIRED IMPORTED_TARGET freetype2 libexif libpng libt
 find_file(SPOTTER_FONT DejaVuSans-Bold.ttf PATHS ${CMAKE_SYSTEM_PREFIX_PATH}
           PATH_SUFFIXES share/fonts/truetype/dejavu DOC "The font of drawn labels" REQUIRED)
 
-spotter_library(cli cli/coco/*.cc cli/commands/*.cc cli/drawing/*.cc)
-target_compile_definitions(spotter_cli PRIVATE SPOTTER_FONT="${SPOTTER_FONT}")
+# The command finds its video module relative to itself, in the build folder as in an install.
+set(module_dir ${CMAKE_INSTALL_LIBDIR}/spotter)
+file(RELATIVE_PATH bin_to_module_dir ${CMAKE_INSTALL_FULL_BINDIR}
+     ${CMAKE_INSTALL_FULL_LIBDIR}/spotter)
+
+spotter_library(cli cli/coco/*.cc cli/commands/*.cc cli/drawing/*.cc cli/load/*.cc cli/video/*.cc)
+target_compile_definitions(spotter_cli PRIVATE SPOTTER_FONT="${SPOTTER_FONT}"
+                           SPOTTER_VIDEO_MODULE="${bin_to_module_dir}/video.so")
 target_link_libraries(spotter_cli
   PUBLIC spotter::client
-  PRIVATE PkgConfig::drawing absl::str_format nlohmann_json::nlohmann_json)
+  PRIVATE PkgConfig::drawing absl::str_format nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 spotter_program(spotter cli/main.cc)
-target_link_libraries(spotter PRIVATE spotter::cli CLI11::CLI11)
+target_link_libraries(spotter PRIVATE spotter::cli absl::synchronization CLI11::CLI11)
+
+option(SPOTTER_BUILD_VIDEO "Build the module for video and rare picture formats, which needs OpenCV" ON)
+if(SPOTTER_BUILD_VIDEO)
+  # Debian ships OpenCV's CMake files only with all of its modules.
+  find_path(OPENCV_VIDEO_INCLUDE_DIR opencv2/videoio.hpp PATH_SUFFIXES opencv4 REQUIRED)
+  add_library(spotter_video MODULE cli/video/opencv/module.cc)
+  spotter_expose_folder(spotter_video clients)
+  target_include_directories(spotter_video SYSTEM PRIVATE ${OPENCV_VIDEO_INCLUDE_DIR})
+  target_link_libraries(spotter_video PRIVATE opencv_core opencv_imgcodecs opencv_imgproc
+                        opencv_videoio)
+  set_target_properties(spotter_video PROPERTIES PREFIX "" OUTPUT_NAME video
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${bin_to_module_dir})
+  add_dependencies(spotter spotter_video)
+  install(TARGETS spotter_video DESTINATION ${module_dir} COMPONENT video)
+endif()

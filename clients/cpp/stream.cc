@@ -167,8 +167,7 @@ class Stream::State {
   }
 
   void OpenCall() {
-    for (; !window_.empty() && !window_.front()->bytes.Valid();
-         window_.pop_front()) {
+    for (; !window_.empty() && !window_.front()->bytes.Valid(); window_.pop_front()) {
       Answer(*window_.front(), SkipReply(window_.front()->info));
     }
     call_ = std::make_unique<Call>();
@@ -197,6 +196,7 @@ class Stream::State {
       call_->has_answered = true;
       connection_->NoteAnswer();
       retries_ = {};
+      last_failure_ = absl::OkStatus();
     }
     call_->stream->Read(&call_->incoming, Begin(read_));
   }
@@ -214,6 +214,7 @@ class Stream::State {
         call->has_answered || Retries::MayHelp(status) || absl::IsResourceExhausted(status);
     const auto next = hopeful ? retries_.Next(*connection_) : std::nullopt;
     if (!next) return FailAll(status);
+    last_failure_ = status;
     Set(rest_, *next);
   }
 
@@ -224,8 +225,12 @@ class Stream::State {
 
   void OnWatchdog(bool /*ok*/) {
     if ((window_.empty() && waiting_ == nullptr) || Clock::now() < Deadline()) return;
-    FailAll(absl::DeadlineExceededError(
-        absl::StrCat("no reply within ", connection_->options().timeout.count() / 1e3, " s")));
+    // A server that has been refusing all along is not a slow one.
+    const bool refusing = !last_failure_.ok() && (call_ == nullptr || !call_->writable);
+    FailAll(refusing
+                ? last_failure_
+                : absl::DeadlineExceededError(absl::StrCat(
+                      "no reply within ", connection_->options().timeout.count() / 1e3, " s")));
     if (call_ == nullptr) return;
     call_->abandoned = true;
     call_->writable = false;
@@ -241,6 +246,7 @@ class Stream::State {
     window_.clear();
     waiting_ = nullptr;
     retries_ = {};
+    last_failure_ = absl::OkStatus();
   }
 
   static void Answer(Frame& frame, Reply reply) {
@@ -278,13 +284,14 @@ class Stream::State {
   std::condition_variable changed_;
   std::deque<Frame> frames_;   // All whose replies are owed, oldest first.
   std::deque<Frame*> window_;  // Those that were written, to any call, and are unanswered.
-  Frame* waiting_ = nullptr;  // The one that is next to enter the window.
+  Frame* waiting_ = nullptr;   // The one that is next to enter the window.
   Clock::time_point replied_at_;
   bool delivering_ = false;
   bool closing_ = false;
 
   std::unique_ptr<Call> call_;
   Retries retries_;
+  absl::Status last_failure_;  // Of those that are being retried.
   int operations_ = 0;
   Operation start_{*this, &State::OnStarted};
   Operation write_{*this, &State::OnWritten};

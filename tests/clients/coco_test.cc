@@ -7,7 +7,7 @@
 
 #include "clients/cli/coco/categories.h"
 #include "clients/cli/coco/metrics.h"
-#include "clients/cli/commands/progress_bar.h"
+#include "clients/cli/commands/status_line.h"
 #include "tests/support/status.h"
 #include "tests/support/test_data.h"
 

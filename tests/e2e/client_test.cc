@@ -141,6 +141,20 @@ TEST(ClientLibrary, SpreadsCallsAndFailsNoneInARollingRestart) {
   }
 }
 
+TEST(ClientLibrary, RenewsOldConnectionsAndStreamsUnnoticed) {
+  const RunningServer server({"--max-connection-age-s", "1"});
+  const Client client(Patient(server.grpc()));
+  const Traffic traffic(client);
+  CheckedStream camera(client, /*keep=*/false);
+  for (const auto end = std::chrono::steady_clock::now() + 2500ms;
+       std::chrono::steady_clock::now() < end;) {
+    camera.Send();
+    std::this_thread::sleep_for(5ms);
+  }
+  EXPECT_THAT(camera.Flush(), Each(testing::AnyOf("result", "skipped")));
+  traffic.AwaitProgress();
+}
+
 TEST(ClientLibrary, OutlastsItsOnlyServerBeingKilled) {
   Replica successor;
   ServerProcess doomed({"--grpc", successor.address()});

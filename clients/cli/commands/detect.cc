@@ -1,60 +1,59 @@
-#include <iostream>
-
-#include <absl/strings/str_cat.h>
+#include <utility>
 
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/files.h"
+#include "clients/cli/commands/pictures.h"
 #include "clients/cli/commands/report.h"
 #include "clients/cli/commands/session.h"
+#include "clients/cli/commands/status_line.h"
 #include "clients/cli/drawing/boxes.h"
 #include "clients/cli/drawing/picture_file.h"
+#include "clients/cli/video/address.h"
 
 namespace spotter::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
 
-absl::Status Draw(const std::string& picture, const v1::DetectResponse& response,
+absl::Status Draw(absl::StatusOr<Bitmap> bitmap, const v1::DetectResponse& response,
                   const fs::path& out) {
-  absl::StatusOr<Bitmap> bitmap = DecodeUpright(picture);
   if (!bitmap.ok()) return bitmap.status();
   if (absl::Status drawn = DrawBoxes(response, *bitmap); !drawn.ok()) return drawn;
   const absl::StatusOr<std::string> bytes = Encode(*bitmap, FormatOfName(out).value());
   return bytes.ok() ? WriteFile(out, *bytes) : bytes.status();
 }
 
-// Leaves the file's bytes in `request`.
-absl::StatusOr<FileResult> DetectFile(const Client& client, const std::string& file,
-                                      v1::DetectRequest& request) {
-  absl::StatusOr<std::string> bytes = ReadInputFile(file);
-  if (!bytes.ok()) return bytes.status();
-  request.set_encoded(*std::move(bytes));
-  const auto start = std::chrono::steady_clock::now();
-  absl::StatusOr<v1::DetectResponse> response = client.Detect(request);
-  if (!response.ok()) return response.status();
-  return FileResult{file, *std::move(response), std::chrono::steady_clock::now() - start};
-}
-
 // Detects, draws unless `drawing` is empty, and prints. The boxes are printed even if drawing
 // fails.
 absl::Status HandleFile(const Client& client, const std::string& file, const fs::path& drawing,
-                        v1::DetectRequest request, bool json) {
-  absl::StatusOr<FileResult> result = DetectFile(client, file, request);
-  if (!result.ok()) {
-    if (json) std::cout << ToJson(file, result.status()) << std::flush;
-    return result.status();
+                        v1::DetectRequest request, const CommonArguments& common,
+                        StatusLine& line) {
+  absl::StatusOr<std::optional<Bitmap>> converted = ReadPicture(file, request);
+  const Clock::time_point start = Clock::now();
+  absl::StatusOr<v1::DetectResponse> response =
+      converted.ok() ? WhileBusy(common, [&] { return client.Detect(request); })
+                     : converted.status();
+  if (!response.ok()) {
+    if (common.json) line.Print(ToJson(video::Shown(file), response.status()));
+    return response.status();
   }
+  FileResult result = {file, *std::move(response), Clock::now() - start};
   absl::Status drawn;
-  if (!drawing.empty()) drawn = Draw(request.encoded(), result->response, drawing);
-  if (drawn.ok()) result->drawn = drawing;
-  std::cout << (json ? ToJson(*result) : ToTable(*result)) << std::flush;
+  if (!drawing.empty()) {
+    std::optional<Bitmap>& pixels = *converted;
+    drawn = Draw(pixels ? *std::move(pixels) : DecodeUpright(request.encoded()), result.response,
+                 drawing);
+  }
+  if (drawn.ok()) result.drawn = drawing;
+  line.Print(common.json ? ToJson(result) : ToTable(result));
   return drawn;
 }
 
 }  // namespace
 
 ExitCode RunDetect(const CommonArguments& common, const DetectArguments& arguments) {
-  const std::vector<std::string>& files = arguments.files;
+  const auto [files, errors] = ListPictures(arguments.files, arguments.draw);
   const absl::StatusOr<std::vector<fs::path>> drawings = arguments.draw.empty()
                                                              ? std::vector<fs::path>(files.size())
                                                              : NameDrawings(files, arguments.draw);
@@ -65,13 +64,20 @@ ExitCode RunDetect(const CommonArguments& common, const DetectArguments& argumen
   const absl::StatusOr<Session> session = OpenSession(common);
   if (!session.ok()) return ReportUnreachable(common, session.status());
 
-  ExitCode exit_code = ExitCode::kSuccess;
+  for (const std::string& error : errors) PrintError(error);
+  ExitCode exit_code = errors.empty() ? ExitCode::kSuccess : ExitCode::kFailure;
+  std::optional<StatusLine> line(std::in_place);
+  const Clock::time_point start = Clock::now();
   for (size_t index = 0; index < files.size(); ++index) {
+    if (index > 0) line->Show(ProgressLine(index, files.size(), Clock::now() - start));
     const absl::Status status = HandleFile(session->client, files[index], (*drawings)[index],
-                                           arguments.request, common.json);
+                                           arguments.request, common, *line);
     if (status.ok()) continue;
-    if (absl::IsUnavailable(status)) return ReportUnreachable(common, status);
-    PrintError(absl::StrCat(files[index], ": ", status.message()));
+    if (absl::IsUnavailable(status)) {
+      line.reset();
+      return ReportUnreachable(common, status);
+    }
+    line->PrintError(std::string(About(files[index], status).message()));
     exit_code = ExitCode::kFailure;
   }
   return exit_code;

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <iostream>
-#include <thread>
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
@@ -9,21 +8,15 @@
 #include "clients/cli/coco/categories.h"
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/files.h"
-#include "clients/cli/commands/progress_bar.h"
+#include "clients/cli/commands/pictures.h"
 #include "clients/cli/commands/report.h"
 #include "clients/cli/commands/session.h"
+#include "clients/cli/commands/status_line.h"
 
 namespace spotter::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::chrono::milliseconds kBusyPause(50);
-
-absl::Status About(const fs::path& file, const absl::Status& status) {
-  if (absl::IsUnavailable(status)) return status;
-  return {status.code(), absl::StrCat(file.string(), ": ", status.message())};
-}
 
 // An AP without some of the pictures would mislead, so all must be there before the first is sent.
 absl::Status CheckFiles(const coco::Dataset& dataset, const EvalArguments& arguments) {
@@ -45,19 +38,6 @@ absl::Status CheckFiles(const coco::Dataset& dataset, const EvalArguments& argum
     }
   }
   return absl::OkStatus();
-}
-
-// A long run outlasts the moments when other clients fill the server.
-template <typename Call>
-auto WhileBusy(const CommonArguments& common, Call call) {
-  const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::duration<double>(common.timeout_seconds);
-  auto reply = call();
-  while (absl::IsResourceExhausted(reply.status()) && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(kBusyPause);
-    reply = call();
-  }
-  return reply;
 }
 
 // The server lists its default model first.
@@ -113,17 +93,18 @@ absl::StatusOr<Findings> DetectAll(const CommonArguments& common, const Client& 
                                    const coco::Dataset& dataset, const fs::path& folder,
                                    const coco::CategoryMatch& match, v1::DetectRequest request) {
   Findings findings;
-  ProgressBar progress(dataset.images.size());
-  for (size_t index = 0; index < dataset.images.size(); ++index, progress.Advance()) {
+  StatusLine line;
+  const auto start = std::chrono::steady_clock::now();
+  for (size_t index = 0; index < dataset.images.size(); ++index) {
     const coco::Image& image = dataset.images[index];
     const fs::path file = folder / image.file_name;
-    absl::StatusOr<std::string> bytes = ReadInputFile(file);
-    if (!bytes.ok()) return About(file, bytes.status());
-    request.set_encoded(*std::move(bytes));
+    if (const auto read = ReadPicture(file, request); !read.ok()) return About(file, read.status());
     const auto response = WhileBusy(common, [&] { return client.Detect(request); });
     if (!response.ok()) return About(file, response.status());
     AddResults(*response, index, match, findings.results);
     if (HasAnotherSize(image, *response)) findings.resized.push_back(image.file_name);
+    line.Show(
+        ProgressLine(index + 1, dataset.images.size(), std::chrono::steady_clock::now() - start));
   }
   return findings;
 }
@@ -154,23 +135,17 @@ absl::Status Evaluate(const CommonArguments& common, const EvalArguments& argume
   return WriteFile(arguments.save, coco::ToResultsFile(dataset, found->results));
 }
 
-ExitCode Fail(const absl::Status& status) {
-  PrintError(status.message());
-  return ExitCode::kFailure;
-}
-
 }  // namespace
 
 ExitCode RunEval(const CommonArguments& common, const EvalArguments& arguments) {
   const absl::StatusOr<coco::Dataset> dataset = coco::ReadDataset(arguments.coco);
-  if (!dataset.ok()) return Fail(About(arguments.coco, dataset.status()));
-  if (const absl::Status files = CheckFiles(*dataset, arguments); !files.ok()) return Fail(files);
+  if (!dataset.ok()) return Conclude(common, About(arguments.coco, dataset.status()));
+  if (const absl::Status files = CheckFiles(*dataset, arguments); !files.ok())
+    return Conclude(common, files);
   const absl::StatusOr<Session> session = OpenSession(common);
   if (!session.ok()) return ReportUnreachable(common, session.status());
 
-  const absl::Status status = Evaluate(common, arguments, *dataset, session->client);
-  if (absl::IsUnavailable(status)) return ReportUnreachable(common, status);
-  return status.ok() ? ExitCode::kSuccess : Fail(status);
+  return Conclude(common, Evaluate(common, arguments, *dataset, session->client));
 }
 
 }  // namespace spotter::cli

@@ -26,24 +26,6 @@ std::optional<std::pair<dev_t, ino_t>> Identity(const fs::path& path) {
   return std::pair(status.st_dev, status.st_ino);
 }
 
-absl::Status CheckNoInputIsReplaced(const std::vector<std::string>& files,
-                                    const std::vector<fs::path>& drawings) {
-  std::set<std::pair<dev_t, ino_t>> inputs;
-  for (const std::string& file : files) {
-    if (const auto identity = Identity(file)) inputs.insert(*identity);
-  }
-  for (const fs::path& drawing : drawings) {
-    // Through a folder yet to be made, as in new/../photo.jpg, a path may lead to a file too.
-    std::error_code ignored;
-    const auto identity = Identity(fs::weakly_canonical(drawing, ignored));
-    if (identity && inputs.contains(*identity)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--draw would overwrite the input ", drawing.string()));
-    }
-  }
-  return absl::OkStatus();
-}
-
 // Each file keeps its name if it can: a/x.jpg and b/x.jpg become x.jpg and x-2.jpg.
 std::vector<fs::path> NameInFolder(const std::vector<std::string>& files, const fs::path& folder) {
   std::vector<fs::path> drawings;
@@ -83,6 +65,24 @@ absl::Status WriteFile(const fs::path& path, const std::string& bytes) {
   return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", path.string()));
 }
 
+absl::Status CheckNoInputIsReplaced(const std::vector<std::string>& files,
+                                    const std::vector<fs::path>& outputs, const char* option) {
+  std::set<std::pair<dev_t, ino_t>> inputs;
+  for (const std::string& file : files) {
+    if (const auto identity = Identity(file)) inputs.insert(*identity);
+  }
+  for (const fs::path& output : outputs) {
+    // Through a folder yet to be made, as in new/../photo.jpg, a path may lead to a file too.
+    std::error_code ignored;
+    const auto identity = Identity(fs::weakly_canonical(output, ignored));
+    if (identity && inputs.contains(*identity)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(option, " would overwrite the input ", output.string()));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<fs::path>> NameDrawings(const std::vector<std::string>& files,
                                                    const fs::path& out) {
   std::error_code ignored;
@@ -94,7 +94,8 @@ absl::StatusOr<std::vector<fs::path>> NameDrawings(const std::vector<std::string
     return absl::InvalidArgumentError("--draw takes a name ending in .jpg or .png, or a folder");
   }
   std::vector<fs::path> drawings = folder ? NameInFolder(files, out) : std::vector{out};
-  if (absl::Status safe = CheckNoInputIsReplaced(files, drawings); !safe.ok()) return safe;
+  if (absl::Status safe = CheckNoInputIsReplaced(files, drawings, "--draw"); !safe.ok())
+    return safe;
   return drawings;
 }
 

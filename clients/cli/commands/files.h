@@ -14,6 +14,11 @@ absl::StatusOr<std::string> ReadInputFile(const std::string& path);
 // Makes the file's folder if it is missing.
 absl::Status WriteFile(const std::filesystem::path& path, const std::string& bytes);
 
+// The error names `option` as the one that asked for `outputs`.
+absl::Status CheckNoInputIsReplaced(const std::vector<std::string>& files,
+                                    const std::vector<std::filesystem::path>& outputs,
+                                    const char* option);
+
 // Where --draw `out` puts each of `files`. `out` is a picture's name for one file, and otherwise a
 // folder. No two pictures get the same name, and none gets the name of an input.
 absl::StatusOr<std::vector<std::filesystem::path>> NameDrawings(

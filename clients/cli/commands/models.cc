@@ -9,10 +9,7 @@ namespace spotter::cli {
 ExitCode RunModels(const CommonArguments& common) {
   const absl::StatusOr<Session> session = OpenSession(common);
   if (!session.ok()) return ReportUnreachable(common, session.status());
-  if (!session->models.ok()) {
-    PrintError(session->models.status().message());
-    return ExitCode::kFailure;
-  }
+  if (!session->models.ok()) return Conclude(common, session->models.status());
   for (const v1::Model& model : session->models->models()) {
     std::cout << (common.json ? ToJson(model) : ToTable(model));
   }

@@ -10,7 +10,6 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
-#include <google/protobuf/util/time_util.h>
 #include <nlohmann/json.hpp>
 
 namespace spotter::cli {
@@ -21,18 +20,6 @@ using Json = nlohmann::ordered_json;
 constexpr size_t kLineWidth = 80;
 
 double Milliseconds(std::chrono::duration<double, std::milli> time) { return time.count(); }
-
-// Each stage's name and milliseconds.
-std::vector<std::pair<const char*, double>> Stages(const v1::Timing& timing) {
-  const auto milliseconds = [](const google::protobuf::Duration& time) {
-    return google::protobuf::util::TimeUtil::DurationToNanoseconds(time) / 1e6;
-  };
-  return {{"queue", milliseconds(timing.queue())},
-          {"decode", milliseconds(timing.decode())},
-          {"preprocess", milliseconds(timing.preprocess())},
-          {"network", milliseconds(timing.network())},
-          {"postprocess", milliseconds(timing.postprocess())}};
-}
 
 // Drops the digits that a float gains by becoming a double.
 double Round(double value, int decimals) {
@@ -89,33 +76,19 @@ std::string DetectionRows(const v1::DetectResponse& response) {
   return rows;
 }
 
-}  // namespace
-
-std::string ToTable(const FileResult& result) {
-  const v1::DetectResponse& response = result.response;
-  const int count = response.detections_size();
-  std::string table =
-      absl::StrFormat("%s (%dx%d): %d %s in %.1f ms\n", Printable(result.file),
-                      response.image_width(), response.image_height(), count,
-                      count == 1 ? "object" : "objects", Milliseconds(result.latency));
-  if (count > 0) table += DetectionRows(response);
-  const auto append_stage = [](std::string* out, const auto& stage) {
-    absl::StrAppendFormat(out, "%s %.1f", stage.first, stage.second);
-  };
-  absl::StrAppend(&table, "  ms: ", absl::StrJoin(Stages(response.timing()), ", ", append_stage),
-                  "\n");
-  if (!result.drawn.empty()) absl::StrAppend(&table, "  drawn: ", Printable(result.drawn), "\n");
-  return table;
+std::string StageList(const StageTimes& times) {
+  std::vector<std::string> items(times.size());
+  for (size_t stage = 0; stage < times.size(); ++stage)
+    items[stage] = absl::StrFormat("%s %.1f", kStageNames[stage], times[stage]);
+  return absl::StrJoin(items, ", ");
 }
 
-std::string ToJson(const FileResult& result) {
-  const v1::DetectResponse& response = result.response;
-  Json json = {{"file", result.file},
-               {"model", response.model()},
+Json ResultJson(const v1::DetectResponse& response, std::chrono::nanoseconds latency) {
+  Json json = {{"model", response.model()},
                {"image_width", response.image_width()},
                {"image_height", response.image_height()},
                {"detections", Json::array()},
-               {"latency_ms", Round(Milliseconds(result.latency), 3)}};
+               {"latency_ms", Round(Milliseconds(latency), 3)}};
   for (const v1::Detection& detection : response.detections()) {
     const v1::Box& box = detection.box();
     json["detections"].push_back({{"label", detection.label()},
@@ -132,18 +105,123 @@ std::string ToJson(const FileResult& result) {
       json["detections"].back()["landmarks"].push_back(entry);
     }
   }
-  for (const auto& [stage, milliseconds] : Stages(response.timing())) {
-    json["timing_ms"][stage] = Round(milliseconds, 3);
-  }
+  const StageTimes times = StageMilliseconds(response.timing());
+  for (size_t stage = 0; stage < times.size(); ++stage)
+    json["timing_ms"][kStageNames[stage]] = Round(times[stage], 3);
+  return json;
+}
+
+Json ErrorJson(absl::StatusCode code, const std::string& message) {
+  return {{"code", absl::StatusCodeToString(code)}, {"message", message}};
+}
+
+Json HistogramJson(const load::Histogram& times) {
+  if (times.count() == 0) return nullptr;
+  Json json = {{"mean", Round(times.Mean(), 3)}};
+  for (const int percent : {50, 90, 99})
+    json[absl::StrCat("p", percent)] = Round(times.Percentile(percent), 3);
+  json["max"] = Round(times.max(), 3);
+  return json;
+}
+
+Json TallyJson(const load::Tally& tally) {
+  return {{"seconds", Round(tally.seconds, 3)},
+          {"requests", tally.Requests()},
+          {"results", tally.latency.count()},
+          {"skipped", tally.skipped},
+          {"failed", tally.failed},
+          {"throughput", Round(tally.Throughput(), 2)},
+          {"latency_ms", HistogramJson(tally.latency)}};
+}
+
+Json StepJson(const load::Step& step) {
+  const auto& [pattern, amount, fps] = step.load;
+  Json json;
+  if (pattern == load::Pattern::kClosedLoop) json["concurrency"] = std::lround(amount);
+  if (pattern == load::Pattern::kOpenLoop) json["rate"] = amount;
+  if (pattern == load::Pattern::kCameras) json = {{"cameras", std::lround(amount)}, {"fps", fps}};
+  json.update(TallyJson(step.total));
+  json["errors"] = Json::object();
+  for (const auto& [code, errors] : step.errors)
+    json["errors"][absl::StatusCodeToString(code)] = errors.count;
+  for (size_t stage = 0; stage < step.stages.size(); ++stage)
+    json["timing_ms"][kStageNames[stage]] = HistogramJson(step.stages[stage]);
+  json["generator"] = {{"cores", Round(step.cores, 3)}, {"late_ms", HistogramJson(step.lateness)}};
+  json["missed"] = step.misses;
+  json["timeline"] = Json::array();
+  for (const load::Tally& interval : step.timeline) json["timeline"].push_back(TallyJson(interval));
+  return json;
+}
+
+}  // namespace
+
+std::string ToTable(const FileResult& result) {
+  const v1::DetectResponse& response = result.response;
+  const int count = response.detections_size();
+  std::string table =
+      absl::StrFormat("%s (%dx%d): %d %s in %.1f ms\n", Printable(result.file),
+                      response.image_width(), response.image_height(), count,
+                      count == 1 ? "object" : "objects", Milliseconds(result.latency));
+  if (count > 0) table += DetectionRows(response);
+  absl::StrAppend(&table, "  ms: ", StageList(StageMilliseconds(response.timing())), "\n");
+  if (!result.drawn.empty()) absl::StrAppend(&table, "  drawn: ", Printable(result.drawn), "\n");
+  return table;
+}
+
+std::string ToJson(const FileResult& result) {
+  Json json = {{"file", result.file}};
+  json.update(ResultJson(result.response, result.latency));
   if (!result.drawn.empty()) json["drawn"] = result.drawn;
   return ToLine(json);
 }
 
 std::string ToJson(const std::string& file, const absl::Status& error) {
-  return ToLine({{"file", file},
-                 {"error",
-                  {{"code", absl::StatusCodeToString(error.code())},
-                   {"message", std::string(error.message())}}}});
+  return ToLine({{"file", file}, {"error", ErrorJson(error.code(), std::string(error.message()))}});
+}
+
+std::string ToJson(const FrameResult& result) {
+  const v1::DetectStreamResponse& reply = result.reply;
+  Json json = {
+      {"source", result.source}, {"frame", result.sequence}, {"time", Round(result.seconds, 3)}};
+  if (reply.has_result()) json.update(ResultJson(reply.result(), result.latency));
+  if (reply.has_skipped()) json["skipped"] = reply.skipped().reason();
+  if (reply.has_error()) {
+    json["error"] =
+        ErrorJson(static_cast<absl::StatusCode>(reply.error().code()), reply.error().message());
+  }
+  return ToLine(json);
+}
+
+std::string ToTable(const load::Step& step) {
+  const load::Tally& total = step.total;
+  std::string table = absl::StrFormat(
+      "%s for %.5g s: %d requests, %.1f results/s, %d skipped, %d failed\n", Describe(step.load),
+      Round(total.seconds, 2), total.Requests(), total.Throughput(), total.skipped, total.failed);
+  if (const load::Histogram& latency = total.latency; latency.count() > 0) {
+    StageTimes means;
+    std::ranges::transform(step.stages, means.begin(), &load::Histogram::Mean);
+    absl::StrAppendFormat(&table,
+                          "  latency, ms: p50 %.1f, p90 %.1f, p99 %.1f, max %.1f\n"
+                          "  server, mean ms: %s\n",
+                          latency.Percentile(50), latency.Percentile(90), latency.Percentile(99),
+                          latency.max(), StageList(means));
+  }
+  absl::StrAppendFormat(&table, "  generator: %.0f%% of a core", 100 * step.cores);
+  if (step.lateness.count() > 0)
+    absl::StrAppendFormat(&table, ", %.1f ms late at p99", step.lateness.Percentile(99));
+  for (const auto& [code, errors] : step.errors) {
+    absl::StrAppendFormat(&table, "\n  %d %s: %s", errors.count, absl::StatusCodeToString(code),
+                          Printable(errors.first_message));
+  }
+  for (const std::string& miss : step.misses) absl::StrAppend(&table, "\n  missed: ", miss);
+  return table + "\n";
+}
+
+std::string ToJson(const load::Run& run) {
+  Json json = {{"server", run.server}, {"model", run.model}, {"passed", run.passed}};
+  if (run.capacity) json["capacity"] = *run.capacity;
+  for (const load::Step& step : run.steps) json["steps"].push_back(StepJson(step));
+  return ToLine(json);
 }
 
 std::string ToTable(const v1::Model& model) {
@@ -217,6 +295,8 @@ std::string Printable(absl::string_view text) {
   }
   return printable;
 }
+
+std::string ValidUtf8(const std::string& text) { return Json::parse(ToLine(text)); }
 
 void PrintError(absl::string_view message) {
   std::cerr << "spotter: " << Printable(message) << "\n";

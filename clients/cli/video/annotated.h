@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+
+#include <absl/status/status.h>
+
+#include "clients/cli/video/module.h"
+#include "spotter/v1/detection.pb.h"
+
+namespace spotter::cli::video {
+
+// A video file of frames with their boxes. It is made when the first frame tells its size.
+class AnnotatedVideo {
+ public:
+  // The name's extension is one that can be written.
+  static bool CanWrite(const std::filesystem::path& path);
+
+  // `fps` is 0 if it is not known.
+  AnnotatedVideo(const Module& module, std::filesystem::path path, double fps);
+
+  absl::Status Add(Bitmap frame, const v1::DetectResponse& boxes);
+  absl::Status Close();
+
+ private:
+  absl::Status Failure() const;
+
+  const Module& module_;
+  std::filesystem::path path_;
+  double fps_;
+  std::unique_ptr<Writer> writer_;
+};
+
+}  // namespace spotter::cli::video

@@ -1,0 +1,122 @@
+import io
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from conftest import await_true, metrics_page, scene, write_clip
+from PIL import Image, ImageChops, ImageStat
+from running_server import RunningServer
+
+pytestmark = pytest.mark.video
+
+
+def person_in(line):
+    return next(found["box"] for found in line["detections"] if found["label"] == "person")
+
+
+@pytest.mark.parametrize("transport", ["--raw", "--jpeg"])
+def test_follows_a_recording_frame_by_frame(spotter, transport):
+    write_clip("12:30.y4m", 20)
+    stream = spotter("stream", "12:30.y4m", transport, "--draw", "out/a.avi", terminal=True)
+    assert stream.wait() == 0, stream.err
+    assert "20 frames, 0 skipped, 0 failed" in stream.err
+    assert "\x1b[K" in stream.err, "a status line"
+    assert [(line["frame"], line["time"]) for line in stream.lines] == [
+        (step, step / 10) for step in range(20)
+    ]
+
+    drawn = Path("out/a.avi").read_bytes().split(b"\xff\xd8\xff")[1:]
+    assert len(drawn) == 20
+    for step, line in enumerate(stream.lines):
+        box = person_in(line)
+        assert box["x_min"] < 8 * step + 80 < box["x_max"] < 8 * step + 200
+        # The frame is this step's, in its own colours, and the box is where the line says.
+        frame = Image.open(io.BytesIO(b"\xff\xd8\xff" + drawn[step]))
+        assert max(ImageStat.Stat(ImageChops.difference(frame, scene(step))).mean) < 12
+        red, green, _ = frame.getpixel((round(box["x_min"]) + 1, 120))
+        assert green > red + 40
+
+
+def test_writes_h264_and_notices_a_recording_that_is_cut_off(spotter):
+    write_clip("clip.y4m", 30)
+    assert spotter("stream", "clip.y4m", "--draw", "a.mkv").wait() == 0
+    whole = spotter("stream", "a.mkv")
+    assert whole.wait() == 0, whole.err
+    assert [line["time"] for line in whole.lines] == [step / 10 for step in range(30)]
+
+    os.truncate("a.mkv", Path("a.mkv").stat().st_size * 2 // 3)
+    cut = spotter("stream", "a.mkv")
+    assert cut.wait() == 1
+    assert f"only {len(cut.lines)} of its 30 frames" in cut.err
+
+
+def test_a_recording_loses_no_frame_when_the_server_is_killed(spotter, address):
+    write_clip("clip.y4m", 120)
+    with RunningServer("--threads", "1", grpc=address) as first:
+        stream = spotter("stream", "clip.y4m", "--server", address, "--tiles", "--tile-size", "192")
+        await_true(lambda: stream.lines)
+        first.process.kill()
+    assert stream.process.poll() is None
+    with RunningServer(grpc=address):
+        assert stream.wait() == 0, stream.err
+    assert [line["frame"] for line in stream.lines if line["detections"]] == list(range(120))
+
+
+def test_a_camera_outlasts_its_own_loss_and_the_servers(spotter, camera, address, monkeypatch):
+    def await_result():
+        seen = len(stream.lines)
+        await_true(lambda: any("detections" in line for line in stream.lines[seen:]))
+
+    monkeypatch.setenv("OPENCV_LOG_LEVEL", "DEBUG")
+    monkeypatch.setenv("OPENCV_FFMPEG_DEBUG", "1")
+    with RunningServer(grpc=address) as first:
+        stream = spotter("stream", camera.url, "--server", address, "--retry=0.1", "--draw=a.mp4")
+        await_result()
+        camera.is_on = False
+        await_true(lambda: "the camera is lost" in stream.err)
+        camera.is_on = True
+        await_true(lambda: "the camera is back" in stream.err)
+        await_result()
+        metrics = metrics_page(first)
+    await_true(lambda: "the server fails" in stream.err)
+    with RunningServer(grpc=address):
+        await_true(lambda: "the server answers again" in stream.err)
+        stream.process.send_signal(signal.SIGINT)
+        assert stream.wait() == 0, stream.err
+
+    frames = [line["frame"] for line in stream.lines]
+    assert frames == sorted(set(frames))
+    assert person_in(stream.lines[-1])["x_max"] < 200
+    assert {line["error"]["code"] for line in stream.lines if "error" in line} == {"UNAVAILABLE"}
+    assert f'source="rtsp://{camera.place}"' in metrics
+    assert "hunter2" not in stream.out + stream.err + metrics
+    replay = spotter("stream", "a.mp4")
+    assert replay.wait() == 0
+    assert len(replay.lines) == len(frames)
+
+
+def test_says_what_is_wrong_but_never_the_password(spotter, camera, address):
+    write_clip("clip.y4m", 2)
+    Path("notes.mp4").write_text("no video")
+    Path("full.avi").symlink_to("/dev/full")
+    for arguments, exit_code, cause in [
+        (["stream", camera.url.replace("admin", "guest")], 1, f"{camera.place}: cannot open it"),
+        (["stream", f"http://admin:hunter2@{address}/"], 1, "cannot open it"),
+        (["stream", camera.url.removeprefix("rtsp://")], 1, "No such file"),
+        (["stream", "clip.y4m", camera.url], 2, "not expected"),
+        (["stream", f"--source={camera.url}", "clip.y4m"], 2, "not expected"),
+        (["detect", "--json", camera.url], 1, "No such file"),
+        (["load", camera.url], 1, "No such file"),
+        (["stream", camera.url, "--label", "unicorn"], 1, "unicorn"),
+        (["stream", camera.url, "--server", address], 3, "cannot reach a Spotter server"),
+        (["stream", "notes.mp4"], 1, "not a video"),
+        (["stream", "/dev/null"], 1, "no V4L2 camera"),
+        (["stream", "notes.mp4", "--draw", "./notes.mp4"], 2, "would overwrite"),
+        (["stream", "clip.y4m", "--draw", "a.gif"], 2, ".mp4, .mkv or .avi"),
+        (["stream", "clip.y4m", "--draw", "full.avi"], 1, "cannot write full.avi"),
+    ]:
+        command = spotter(*arguments)
+        assert command.wait() == exit_code, arguments
+        assert cause in command.err
+        assert "hunter2" not in command.out + command.err
