@@ -59,8 +59,13 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
                     "A YAML description of the model before it, or a list of models")
           ->check(is_named),
       app.add_option("--grpc", flags.grpc, "Where to serve gRPC")->type_name("HOST:PORT"),
-      app.add_option("--http", flags.http, "Where to serve /metrics, /healthz and /readyz")
+      app.add_option("--http", flags.http,
+                     "Where to serve metrics, probes, the page and DeepStack's API")
           ->type_name("HOST:PORT"),
+      app.add_option(
+             "--http-detection", flags.http_detection,
+             "Whether HTTP, which has no TLS, reaches the models. auto: unless gRPC has TLS")
+          ->check(CLI::IsMember({"auto", "on", "off"})),
       app.add_option("--threads", flags.limits.threads, "Threads that compute")
           ->check(CLI::Range(1, 1024)),
       app.add_option("--max-queue", flags.limits.max_queue, "Requests that may wait for a thread")

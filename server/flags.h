@@ -16,6 +16,7 @@ struct Flags {
   std::vector<DetectorOptions> models = {{}};
   std::string grpc = "127.0.0.1:50051";
   std::string http = "127.0.0.1:8080";
+  std::string http_detection = "auto";
   Limits limits = {.threads = cpu::AvailableCores()};
   Tls tls;
   std::filesystem::path token_file;

@@ -14,7 +14,9 @@
 #include "server/core/backend.h"
 #include "server/flags.h"
 #include "server/grpc/server.h"
+#include "server/http/deepstack.h"
 #include "server/http/monitoring.h"
+#include "server/http/page.h"
 #include "server/http/server.h"
 #include "server/log.h"
 
@@ -76,15 +78,20 @@ void LogModels(const ModelStore& models, const Flags& flags) {
   for (const auto& detector : registry->all()) LogModel(detector->info(), flags.exact);
 }
 
+// The HTTP port has no TLS, and must not undo that of the gRPC port.
+bool DetectsOverHttp(const Flags& flags) {
+  return flags.http_detection == "auto" ? flags.tls.key.empty() : flags.http_detection == "on";
+}
+
 void LogSetup(const ModelStore& models, const Flags& flags, bool has_token) {
   LogModels(models, flags);
   spdlog::info("device {}, threads {}, queue {}", models.current()->all()[0]->info().device,
                flags.limits.threads, flags.limits.max_queue);
-  spdlog::info("access: {}, {}",
+  spdlog::info("access: {}, {}, detection over HTTP is {}",
                !flags.tls.client_ca.empty() ? "mutual TLS"
                : !flags.tls.key.empty()     ? "TLS"
                                             : "no TLS",
-               has_token ? "a token" : "no token");
+               has_token ? "a token" : "no token", DetectsOverHttp(flags) ? "on" : "off");
 }
 
 void Reload(ModelStore& models, const Flags& flags) {
@@ -118,10 +125,11 @@ void AwaitSignal(const sigset_t& signals, const Scheduler& scheduler) {
 }
 
 // A stuck worker would never finish what it has.
-void Drain(GrpcServer& grpc, const Scheduler& scheduler) {
-  const std::future<void> drained = std::async(std::launch::async, [&] { grpc.Drain(); });
+void Drain(Backend& backend) {
+  const std::future<void> drained =
+      std::async(std::launch::async, [&] { backend.reception.Drain(); });
   while (drained.wait_for(std::chrono::seconds(1)) == std::future_status::timeout) {
-    if (!scheduler.HasStuckWorker()) continue;
+    if (!backend.scheduler.HasStuckWorker()) continue;
     spdlog::error("a worker is stuck, so its request is lost");
     _exit(EXIT_FAILURE);
   }
@@ -130,6 +138,13 @@ void Drain(GrpcServer& grpc, const Scheduler& scheduler) {
 void LogRenewal(const absl::Status& status) {
   if (status.ok()) return spdlog::info("the TLS files have been renewed");
   spdlog::error("the old TLS files stay in use: {}", std::string(status.message()));
+}
+
+HttpRoutes RoutesFor(const Flags& flags, const Address& address, const Backend& backend) {
+  HttpRoutes routes = MonitoringRoutes(backend, address);
+  routes.merge(DeepStackRoutes(backend, DetectsOverHttp(flags)));
+  routes.merge(PageRoutes());
+  return routes;
 }
 
 absl::Status Serve(const Flags& flags) {
@@ -150,7 +165,8 @@ absl::Status Serve(const Flags& flags) {
                            ForFlag("--grpc", GrpcServer::Start(grpc_address, tls, backend)));
   SPOTTER_ASSIGN_OR_RETURN(
       const auto http,
-      ForFlag("--http", HttpServer::Start(http_address, MonitoringRoutes(backend))));
+      ForFlag("--http",
+              HttpServer::Start(http_address, RoutesFor(flags, http_address, backend), backend)));
   LogSetup(*models, flags, !token.empty());
   spdlog::info("ready: grpc {}, http {}", ToString(grpc->address()), ToString(http->address()));
 
@@ -159,7 +175,7 @@ absl::Status Serve(const Flags& flags) {
   reloader.request_stop();
   const Scheduler::Load load = backend.scheduler.load();
   spdlog::info("stopping; requests to finish: {}, streams: {}", load.admitted, load.streams);
-  Drain(*grpc, backend.scheduler);
+  Drain(backend);
   return absl::OkStatus();
 }
 

@@ -67,12 +67,13 @@ absl::Status CheckFrameInfoSize(size_t bytes) {
 }
 
 absl::StatusOr<v1::DetectResponse> Api::Detect(const v1::DetectRequest& request,
-                                               const Scheduler::Turn& turn) const {
+                                               const Scheduler::Turn& turn,
+                                               std::optional<absl::string_view> file) const {
   const std::shared_ptr<const Registry> registry = models_.current();
   SPOTTER_ASSIGN_OR_RETURN(const Detector* detector, registry->Find(request.model()));
   const ModelInfo& model = detector->info();
   SPOTTER_RETURN_IF_ERROR(CheckFrameInfoSize(request.frame().ByteSizeLong()));
-  SPOTTER_ASSIGN_OR_RETURN(const Picture picture, ToPicture(request));
+  SPOTTER_ASSIGN_OR_RETURN(const Picture picture, file ? ToPicture(*file) : ToPicture(request));
   DetectOptions options = ToOptions(request.options());
   options.check_wanted = turn.check_wanted;
   SPOTTER_ASSIGN_OR_RETURN(const DetectResult result,
@@ -89,6 +90,21 @@ absl::StatusOr<v1::DetectResponse> Api::Detect(const v1::DetectRequest& request,
   if (request.has_frame()) *response.mutable_frame() = request.frame();
   *response.mutable_timing() = ToMessage(turn.queued, result.times);
   return response;
+}
+
+absl::StatusOr<v1::DetectResponse> Api::DetectAndCount(
+    const v1::DetectRequest& request, const Scheduler::Turn& turn,
+    std::optional<absl::string_view> file) const {
+  absl::StatusOr<v1::DetectResponse> response = Detect(request, turn, file);
+  metrics_.RecordFrame(request.frame(),
+                       response.ok() ? FrameOutcome::kDetected : FrameOutcome::kFailed);
+  return response;
+}
+
+absl::StatusOr<std::string> Api::FindModel(absl::string_view name) const {
+  const std::shared_ptr<const Registry> registry = models_.current();
+  SPOTTER_ASSIGN_OR_RETURN(const Detector* detector, registry->Find(name));
+  return detector->info().name;
 }
 
 v1::ListModelsResponse Api::ListModels() const {

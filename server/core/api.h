@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <absl/status/statusor.h>
 
 #include "server/core/metrics.h"
@@ -14,11 +16,18 @@ class Api {
  public:
   Api(const ModelStore& models, Metrics& metrics) : models_(models), metrics_(metrics) {}
 
-  // Runs on a worker.
+  // Runs on a worker. A `file` takes the place of the request's picture, which spares copying it.
   absl::StatusOr<v1::DetectResponse> Detect(const v1::DetectRequest& request,
-                                            const Scheduler::Turn& turn) const;
+                                            const Scheduler::Turn& turn,
+                                            std::optional<absl::string_view> file = {}) const;
+  // Also counts the picture for its source. A stream does that itself, as it skips some.
+  absl::StatusOr<v1::DetectResponse> DetectAndCount(
+      const v1::DetectRequest& request, const Scheduler::Turn& turn,
+      std::optional<absl::string_view> file = {}) const;
 
   v1::ListModelsResponse ListModels() const;
+  // The name of the model that a request for `name` would get.
+  absl::StatusOr<std::string> FindModel(absl::string_view name) const;
 
  private:
   const ModelStore& models_;

@@ -17,6 +17,8 @@ class Gate {
   // Takes the value of the authorization header. Fails with Unauthenticated.
   absl::Status Check(absl::string_view authorization) const;
 
+  bool has_token() const { return expected_.has_value(); }
+
  private:
   // Digests are compared, so that the time taken tells neither the token nor its length.
   using Digest = std::array<unsigned char, 32>;

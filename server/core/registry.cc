@@ -1,14 +1,13 @@
 #include "server/core/registry.h"
 
-#include <absl/strings/escaping.h>
 #include <absl/strings/str_join.h>
 
 #include "kernels/status.h"
+#include "server/core/quoted.h"
 
 namespace spotter::server {
 namespace {
 
-constexpr size_t kMaxQuotedName = 100;
 // A status travels in gRPC's trailers, which clients limit to 8 KiB.
 constexpr size_t kMaxListedModels = 8;
 
@@ -34,9 +33,8 @@ absl::StatusOr<const Detector*> Registry::Find(absl::string_view name) const {
     if (name.empty() || detector->info().name == name) return detector.get();
     if (names.size() < kMaxListedModels) names.emplace_back(detector->info().name);
   }
-  return absl::NotFoundError(absl::StrCat("unknown model \"",
-                                          absl::CHexEscape(name.substr(0, kMaxQuotedName)),
-                                          "\"; this server has \"", absl::StrJoin(names, "\", \""),
+  return absl::NotFoundError(absl::StrCat("unknown model ", Quoted(name), "; this server has \"",
+                                          absl::StrJoin(names, "\", \""),
                                           names.size() < detectors_.size() ? "\" and more" : "\""));
 }
 

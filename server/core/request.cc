@@ -5,7 +5,7 @@
 namespace spotter::server {
 namespace {
 
-std::span<const uint8_t> Bytes(const std::string& field) {
+std::span<const uint8_t> Bytes(absl::string_view field) {
   return {reinterpret_cast<const uint8_t*>(field.data()), field.size()};
 }
 
@@ -64,8 +64,10 @@ Tiling ToTiling(const v1::Tiling& message) {
 
 }  // namespace
 
+Picture ToPicture(absl::string_view file) { return EncodedPicture{Bytes(file)}; }
+
 absl::StatusOr<Picture> ToPicture(const v1::DetectRequest& request) {
-  if (request.has_encoded()) return EncodedPicture{Bytes(request.encoded())};
+  if (request.has_encoded()) return ToPicture(request.encoded());
   if (!request.has_raw()) return Invalid("the request has no picture: set encoded or raw");
   const v1::RawImage& raw = request.raw();
   RawPicture picture{.width = raw.width(), .height = raw.height(), .data = Bytes(raw.data())};

@@ -12,6 +12,7 @@ namespace spotter::server {
 
 // The picture points into the request.
 absl::StatusOr<Picture> ToPicture(const v1::DetectRequest& request);
+Picture ToPicture(absl::string_view file);
 
 DetectOptions ToOptions(const v1::DetectOptions& message);
 

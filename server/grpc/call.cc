@@ -1,5 +1,6 @@
 #include "server/grpc/call.h"
 
+#include <google/protobuf/wire_format_lite.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 
 #include "kernels/status.h"
@@ -13,6 +14,31 @@ constexpr std::chrono::milliseconds kDeadlineSkew{20};
 
 // A status travels as a header, up to three bytes for one, and clients refuse headers over 8 KiB.
 constexpr size_t kMaxStatusMessage = 2000;
+
+// Parsed, a field of two bytes may take two hundred. Real requests have a few for each label.
+constexpr int kMaxFields = 100'000;
+
+// Takes a message's fields from `budget`. Returns false if that runs out, or at a fault.
+bool CountFields(google::protobuf::io::CodedInputStream& input,
+                 const google::protobuf::Descriptor& type, int& budget) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  while (const uint32_t tag = input.ReadTag()) {
+    const auto* field = type.FindFieldByNumber(Wire::GetTagFieldNumber(tag));
+    const Wire::WireType wire_type = Wire::GetTagWireType(tag);
+    if (--budget < 0 || wire_type == Wire::WIRETYPE_START_GROUP) return false;
+    if (wire_type == Wire::WIRETYPE_LENGTH_DELIMITED && field != nullptr &&
+        field->message_type() != nullptr) {
+      const auto outside = input.ReadLengthAndPushLimit();
+      if (!CountFields(input, *field->message_type(), budget)) return false;
+      input.PopLimit(outside);
+    } else {
+      const int start = input.CurrentPosition();
+      if (!Wire::SkipField(&input, tag)) return false;
+      if (field != nullptr && field->is_packable()) budget -= input.CurrentPosition() - start;
+    }
+  }
+  return budget >= 0 && input.ConsumedEntireMessage();
+}
 
 }  // namespace
 
@@ -101,9 +127,16 @@ grpc::ByteBuffer ToBytes(const google::protobuf::MessageLite& message) {
   return {&bytes, 1};
 }
 
-absl::Status Parse(grpc::ByteBuffer& bytes, google::protobuf::MessageLite& message) {
+absl::Status Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
+  int budget = kMaxFields;
+  const bool counted = [&] {
+    grpc::ProtoBufferReader reader(&bytes);
+    google::protobuf::io::CodedInputStream input(&reader);
+    return CountFields(input, *message.GetDescriptor(), budget);
+  }();
+  if (budget < 0) return Invalid("the request has over ", kMaxFields, " fields");
   using Traits = grpc::SerializationTraits<google::protobuf::MessageLite>;
-  if (Traits::Deserialize(&bytes, &message).ok()) return absl::OkStatus();
+  if (counted && Traits::Deserialize(&bytes, &message).ok()) return absl::OkStatus();
   return Invalid("the request is not a valid ", message.GetTypeName());
 }
 

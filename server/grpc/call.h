@@ -8,17 +8,17 @@
 #include <optional>
 
 #include <absl/status/status.h>
-#include <google/protobuf/message_lite.h>
+#include <google/protobuf/message.h>
 #include <grpcpp/alarm.h>
 #include <grpcpp/generic/async_generic_service.h>
 
 #include "server/core/gate.h"
-#include "server/grpc/patience.h"
+#include "server/core/patience.h"
 
 namespace spotter::server {
 
 // One gRPC call on a completion queue, as a stream of bytes each way. But for Wake and CheckWanted,
-// only the queue's thread may use it. It lives until its last event has come.
+// it is used under the Reception's lock. It lives until its last event has come.
 class Call {
  public:
   using Clock = std::chrono::steady_clock;
@@ -38,9 +38,6 @@ class Call {
     // The client has gone, or has been cut off.
     virtual void OnCancelled() {}
     virtual void OnTick() = 0;
-    // Gives up the call's place, if its request is taking too long to arrive.
-    virtual bool IsSlowToSend() const { return false; }
-    virtual void Evict() {}
   };
 
   enum class Happening { kArrived, kRead, kWritten, kFinished, kWoken, kClosed };
@@ -108,7 +105,7 @@ class Call {
 grpc::Status ToGrpc(const absl::Status& status);
 grpc::ByteBuffer ToBytes(const google::protobuf::MessageLite& message);
 // Frees the bytes. This is a picture's one copy: from gRPC's slices into contiguous memory.
-absl::Status Parse(grpc::ByteBuffer& bytes, google::protobuf::MessageLite& message);
+absl::Status Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message);
 absl::Status CheckToken(const Gate& gate, const grpc::ServerContext& context);
 
 }  // namespace spotter::server

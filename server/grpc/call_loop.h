@@ -10,16 +10,14 @@
 
 namespace spotter::server {
 
-// Serves the calls that are heavy or long-lived from a completion queue. One thread makes every
-// gRPC operation, and leaves parsing and computing to the workers.
+// Serves the calls that are heavy or long-lived from a completion queue. One thread handles
+// every event, under the Reception's lock, and leaves parsing and computing to the workers.
 class CallLoop {
  public:
-  CallLoop(grpc::ServerBuilder& builder, Backend& backend, const Patience& patience);
+  CallLoop(grpc::ServerBuilder& builder, Backend& backend);
 
   // Serves until Stop. The server must have started.
   void Run();
-  // Returns once each Detect call has had its reply, or been cut off. For another thread.
-  void AwaitReplies() const;
   // The server must have shut down.
   void Stop();
 
@@ -27,10 +25,9 @@ class CallLoop {
   void AwaitCall();
   void Dispatch(const Call::Event& event, bool ok);
   absl::StatusOr<std::unique_ptr<Call::Handler>> HandlerFor(Call& call);
-  absl::StatusOr<Scheduler::Ticket> Admit(const Call& call, const Intake::Connection& connection);
-  bool EvictSlowSender();
 
-  Surroundings around_;
+  Backend& backend_;
+  Intake& intake_ = backend_.reception.intake();
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   grpc::Alarm stop_;

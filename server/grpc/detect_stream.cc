@@ -31,8 +31,8 @@ Clock::time_point RetirementTime(const Limits& limits) {
 
 class DetectStream final : public Call::Handler, Scheduler::Job {
  public:
-  DetectStream(Call& call, Surroundings& around, Scheduler::Ticket ticket)
-      : call_(call), around_(around), ticket_(std::move(ticket)) {
+  DetectStream(Call& call, Backend& backend, Scheduler::Ticket ticket)
+      : call_(call), backend_(backend), ticket_(std::move(ticket)) {
     Advance();
   }
 
@@ -62,7 +62,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
     if (submits) {
       submitted_ = true;
       call_.ExpectWake();
-      around_.backend.scheduler.Submit(ticket_, *this);
+      backend_.scheduler.Submit(ticket_, *this);
     }
     if (!writing_ && !replies_.empty() && replies_.front().bytes.Valid()) {
       writing_ = true;
@@ -74,7 +74,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
                unsent_results_ < kMaxUnsentResults) {
       arriving_ = std::make_unique<Frame>();
       arriving_->claim.emplace(
-          around_.intake, *connection_, /*for_stream=*/true, expected_bytes_,
+          intake_, *connection_, Intake::Kind::kStream, expected_bytes_,
           [this] { call_.Read(arriving_->bytes); },
           [this](const absl::Status& status) { EndInput(status); });
     }
@@ -82,7 +82,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
 
   std::optional<absl::Status> ReasonToEnd() const {
     if (ending_) return ending_;
-    if (around_.backend.scheduler.closed()) return Stopping();
+    if (backend_.scheduler.closed()) return Stopping();
     if (Clock::now() < retires_at_) return std::nullopt;
     return absl::UnavailableError("the stream has reached its maximum age: open another");
   }
@@ -98,7 +98,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
   // The stream ends with this, once the frames that it has taken are answered.
   void EndInput(const absl::Status& status) {
     if (ending_) return;
-    if (!status.ok()) around_.backend.metrics.RecordRequest(status.code(), {});
+    if (!status.ok()) backend_.metrics.RecordRequest(status.code(), {});
     ending_ = status;
     Advance();
   }
@@ -116,7 +116,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
 
     // Were waiting frames to fill the memory, no newer ones could be read, and all would grow old.
     const bool crowded = !frame->header.keep && size > kWindowBytes &&
-                         around_.intake.held_bytes() > around_.intake.limit() / 2 + expected_bytes_;
+                         intake_.held_bytes() > intake_.limit() / 2 + expected_bytes_;
     std::unique_lock lock(mutex_);
     const bool replaces = waiting_ != nullptr;
     if (replaces || !crowded) waiting_.swap(frame);
@@ -126,7 +126,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
     response.mutable_skipped()->set_reason(replaces ? "a newer frame arrived"
                                                     : "other frames fill the server's memory");
     frame->reply->bytes = Serialize(*frame, response);
-    around_.backend.metrics.RecordFrame(frame->header.frame, FrameOutcome::kSkipped);
+    backend_.metrics.RecordFrame(frame->header.frame, FrameOutcome::kSkipped);
   }
 
   void OnWoken() override {
@@ -137,8 +137,8 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
       *frame->reply = {result_, /*is_result=*/true};
       result_.Clear();
       ++unsent_results_;
-      around_.backend.metrics.RecordRequest(outcome_.code(), Clock::now() - frame->arrived_at);
-      around_.backend.metrics.RecordFrame(frame->header.frame, FrameOutcome::kDetected);
+      backend_.metrics.RecordRequest(outcome_.code(), Clock::now() - frame->arrived_at);
+      backend_.metrics.RecordFrame(frame->header.frame, FrameOutcome::kDetected);
     } else if (frame != nullptr) {
       Fail(*frame, outcome_);
     }
@@ -181,8 +181,8 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
     response.mutable_error()->set_code(static_cast<int32_t>(status.code()));
     response.mutable_error()->set_message(Printable(ToGrpc(status).error_message()));
     frame.reply->bytes = Serialize(frame, response);
-    around_.backend.metrics.RecordRequest(status.code(), {});
-    around_.backend.metrics.RecordFrame(frame.header.frame, FrameOutcome::kFailed);
+    backend_.metrics.RecordRequest(status.code(), {});
+    backend_.metrics.RecordFrame(frame.header.frame, FrameOutcome::kFailed);
   }
 
   static grpc::ByteBuffer Serialize(const Frame& frame, v1::DetectStreamResponse& response) {
@@ -206,7 +206,7 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
     v1::DetectStreamResponse response;
     SPOTTER_ASSIGN_OR_RETURN(
         *response.mutable_result(),
-        around_.backend.api.Detect(request.request(), {turn.workspace, queued, turn.check_wanted}));
+        backend_.api.Detect(request.request(), {turn.workspace, queued, turn.check_wanted}));
     result_ = Serialize(frame, response);
     return absl::OkStatus();
   }
@@ -217,11 +217,11 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
   }
 
   Call& call_;
-  Surroundings& around_;
+  Backend& backend_;
+  Intake& intake_ = backend_.reception.intake();
   Scheduler::Ticket ticket_;
-  const Clock::time_point retires_at_ = RetirementTime(around_.backend.scheduler.limits());
-  const std::shared_ptr<Intake::Connection> connection_ =
-      around_.intake.Join(call_.context().peer());
+  const Clock::time_point retires_at_ = RetirementTime(backend_.scheduler.limits());
+  const std::shared_ptr<Intake::Connection> connection_ = intake_.Join(call_.context().peer());
   std::unique_ptr<Frame> arriving_;
   int64_t expected_bytes_ = kMaxRequestBytes;
   std::deque<Reply> replies_;  // One for each frame that has not been answered, oldest first.
@@ -242,9 +242,9 @@ class DetectStream final : public Call::Handler, Scheduler::Job {
 
 }  // namespace
 
-std::unique_ptr<Call::Handler> ServeDetectStream(Call& call, Surroundings& around,
+std::unique_ptr<Call::Handler> ServeDetectStream(Call& call, Backend& backend,
                                                  Scheduler::Ticket ticket) {
-  return std::make_unique<DetectStream>(call, around, std::move(ticket));
+  return std::make_unique<DetectStream>(call, backend, std::move(ticket));
 }
 
 }  // namespace spotter::server

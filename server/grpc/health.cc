@@ -11,9 +11,7 @@ using grpc::health::v1::HealthCheckResponse;
 
 class HealthWatch final : public Call::Handler {
  public:
-  HealthWatch(Call& call, Surroundings& around) : call_(call), around_(around) {
-    call.Read(bytes_);
-  }
+  HealthWatch(Call& call, Backend& backend) : call_(call), backend_(backend) { call.Read(bytes_); }
 
  private:
   enum class State { kReading, kWatching, kWriting, kEnded };
@@ -30,11 +28,12 @@ class HealthWatch final : public Call::Handler {
   void OnWritten(bool ok) override { state_ = ok ? State::kWatching : State::kEnded; }
 
   void OnTick() override {
-    if (state_ == State::kReading && Call::Clock::now() - arrived_at_ >= around_.patience.usual)
+    if (state_ == State::kReading &&
+        Call::Clock::now() - arrived_at_ >= backend_.reception.patience().usual)
       return End(absl::DeadlineExceededError("the request did not arrive"));
     if (state_ != State::kWatching) return;
-    const bool stopping = around_.backend.scheduler.closed();
-    const HealthCheckResponse now = HealthOf(around_.backend.scheduler, request_.service());
+    const bool stopping = backend_.scheduler.closed();
+    const HealthCheckResponse now = HealthOf(backend_.scheduler, request_.service());
     if (std::exchange(told_, now.status()) != now.status()) {
       state_ = State::kWriting;
       call_.Write(ToBytes(now));
@@ -49,7 +48,7 @@ class HealthWatch final : public Call::Handler {
   }
 
   Call& call_;
-  Surroundings& around_;
+  Backend& backend_;
   const Call::Clock::time_point arrived_at_ = Call::Clock::now();
   State state_ = State::kReading;
   grpc::ByteBuffer bytes_;
@@ -61,7 +60,8 @@ class HealthWatch final : public Call::Handler {
 
 HealthCheckResponse HealthOf(const Scheduler& scheduler, const std::string& service) {
   HealthCheckResponse response;
-  if (!service.empty() && service != "spotter.v1.DetectionService") {
+  if (!service.empty() && service != "spotter.v1.DetectionService" &&
+      service != "inference.GRPCInferenceService") {
     response.set_status(HealthCheckResponse::SERVICE_UNKNOWN);
   } else if (scheduler.closed() || scheduler.HasStuckWorker()) {
     response.set_status(HealthCheckResponse::NOT_SERVING);
@@ -71,8 +71,8 @@ HealthCheckResponse HealthOf(const Scheduler& scheduler, const std::string& serv
   return response;
 }
 
-std::unique_ptr<Call::Handler> ServeHealthWatch(Call& call, Surroundings& around) {
-  return std::make_unique<HealthWatch>(call, around);
+std::unique_ptr<Call::Handler> ServeHealthWatch(Call& call, Backend& backend) {
+  return std::make_unique<HealthWatch>(call, backend);
 }
 
 }  // namespace spotter::server

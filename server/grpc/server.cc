@@ -8,11 +8,10 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/resource_quota.h>
 
-#include "grpc/health/v1/health.grpc.pb.h"
 #include "kernels/status.h"
+#include "server/core/sockets.h"
 #include "server/grpc/call_loop.h"
-#include "server/grpc/sockets.h"
-#include "spotter/v1/detection.grpc.pb.h"
+#include "server/grpc/services.h"
 
 namespace spotter::server {
 namespace {
@@ -23,41 +22,6 @@ constexpr size_t kSpareBufferBytes = size_t{256} << 20;
 constexpr int kMaxSyncThreads = 64;
 // Time for the last replies to reach their clients.
 constexpr std::chrono::milliseconds kFlushTime{100};
-
-// In both services, the generic methods go to the CallLoop.
-using Detection = v1::DetectionService;
-class DetectionService final : public Detection::WithGenericMethod_Detect<
-                                   Detection::WithGenericMethod_DetectStream<Detection::Service>> {
- public:
-  explicit DetectionService(const Backend& backend) : backend_(backend) {}
-
-  grpc::Status ListModels(grpc::ServerContext* context, const v1::ListModelsRequest* /*request*/,
-                          v1::ListModelsResponse* response) override {
-    const absl::Status allowed = CheckToken(backend_.gate, *context);
-    if (allowed.ok()) *response = backend_.api.ListModels();
-    return ToGrpc(allowed);
-  }
-
- private:
-  const Backend& backend_;
-};
-
-namespace health = grpc::health::v1;
-class HealthService final
-    : public health::Health::WithGenericMethod_Watch<health::Health::Service> {
- public:
-  explicit HealthService(const Scheduler& scheduler) : scheduler_(scheduler) {}
-
-  grpc::Status Check(grpc::ServerContext* /*context*/, const health::HealthCheckRequest* request,
-                     health::HealthCheckResponse* response) override {
-    *response = HealthOf(scheduler_, request->service());
-    if (response->status() != health::HealthCheckResponse::SERVICE_UNKNOWN) return grpc::Status::OK;
-    return {grpc::NOT_FOUND, "unknown service"};
-  }
-
- private:
-  const Scheduler& scheduler_;
-};
 
 void BoundMemory(grpc::ServerBuilder& builder, const Limits& limits) {
   // Left to itself, gRPC widens the window of every call, admitted or not, to 4 MiB and beyond.
@@ -105,12 +69,11 @@ void DropDiagnostics(grpc::ServerBuilder& builder) {
 
 struct GrpcServer::State {
   explicit State(Backend& backend)
-      : scheduler(backend.scheduler), detection(backend), health(backend.scheduler) {}
+      : reception(backend.reception), services(MakeServices(backend)) {}
 
-  Scheduler& scheduler;
+  Reception& reception;
   Address address;
-  DetectionService detection;
-  HealthService health;
+  std::vector<std::unique_ptr<grpc::Service>> services;
   std::shared_ptr<grpc::ServerCredentials> credentials;
   std::unique_ptr<CallLoop> loop;
   std::unique_ptr<grpc::Server> server;
@@ -118,8 +81,7 @@ struct GrpcServer::State {
 };
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Address& address,
-                                                              const Tls& tls, Backend& backend,
-                                                              const Patience& patience) {
+                                                              const Tls& tls, Backend& backend) {
   SPOTTER_ASSIGN_OR_RETURN(const auto credentials, CredentialsFor(tls));
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
@@ -133,8 +95,8 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Address& add
 
   auto state = std::make_unique<State>(backend);
   state->credentials = credentials;
-  builder.RegisterService(&state->detection).RegisterService(&state->health);
-  state->loop = std::make_unique<CallLoop>(builder, backend, patience);
+  for (const auto& service : state->services) builder.RegisterService(service.get());
+  state->loop = std::make_unique<CallLoop>(builder, backend);
   state->server = builder.BuildAndStart();
   if (state->server == nullptr) {
     return absl::UnavailableError(
@@ -149,19 +111,13 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Address& add
 GrpcServer::GrpcServer(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 GrpcServer::~GrpcServer() {
-  Drain();
+  state_->reception.Drain();
   std::this_thread::sleep_for(kFlushTime);
   // Once it is shutting down, gRPC answers new calls with CANCELLED, which nobody retries, and it
   // waits for ever for a write to a frozen client. A closed connection means UNAVAILABLE.
   HangUp(state_->address.port);
   state_->server->Shutdown(std::chrono::system_clock::now());
   state_->loop->Stop();
-}
-
-void GrpcServer::Drain() {
-  state_->scheduler.Close();
-  state_->scheduler.AwaitIdle();
-  state_->loop->AwaitReplies();
 }
 
 const Address& GrpcServer::address() const { return state_->address; }

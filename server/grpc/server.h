@@ -6,22 +6,17 @@
 
 #include "server/core/address.h"
 #include "server/core/backend.h"
-#include "server/grpc/patience.h"
 #include "server/grpc/tls.h"
 
 namespace spotter::server {
 
-// DetectionService, with gRPC's health and reflection services.
+// The gRPC port: detection in Spotter's and the Open Inference Protocol, health and reflection.
 class GrpcServer {
  public:
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Address& address, const Tls& tls,
-                                                           Backend& backend,
-                                                           const Patience& patience = {});
+                                                           Backend& backend);
   // Drains, then closes every connection.
   ~GrpcServer();
-
-  // Turns unhealthy, closes the scheduler, and returns once the work it admitted is done.
-  void Drain();
 
   // With the port really bound.
   const Address& address() const;

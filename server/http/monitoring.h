@@ -1,11 +1,12 @@
 #pragma once
 
+#include "server/core/address.h"
 #include "server/core/backend.h"
-#include "server/http/server.h"
+#include "server/http/route.h"
 
 namespace spotter::server {
 
-// /healthz, /readyz and /metrics.
-HttpRoutes MonitoringRoutes(const Backend& backend);
+// /healthz, /readyz and /metrics, of a server that listens on `address`.
+HttpRoutes MonitoringRoutes(const Backend& backend, const Address& address);
 
 }  // namespace spotter::server

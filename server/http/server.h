@@ -1,33 +1,25 @@
 #pragma once
 
-#include <functional>
-#include <map>
 #include <memory>
-#include <string>
 
 #include <absl/status/statusor.h>
 
 #include "server/core/address.h"
+#include "server/core/backend.h"
+#include "server/http/route.h"
 
 namespace spotter::server {
-
-struct HttpReply {
-  unsigned status = 200;
-  std::string body;
-  std::string content_type = "text/plain; charset=utf-8";
-};
-
-// What answers GET and HEAD, by path. Handlers share one thread, so they must not block.
-using HttpRoutes = std::map<std::string, std::function<HttpReply()>>;
 
 // An asynchronous HTTP/1.1 server: a client that is slow or idle delays no other.
 class HttpServer {
  public:
-  // One more closes the connection that has gone longest without a request.
+  // One more closes the connection that has gone longest without a request. Uploads that hold a
+  // place have that limit instead.
   static constexpr size_t kMaxConnections = 256;
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const Address& address,
-                                                           HttpRoutes routes);
+                                                           HttpRoutes routes, Backend& backend);
+  // Drains first.
   ~HttpServer();
 
   // With the port really bound.

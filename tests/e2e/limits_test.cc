@@ -145,6 +145,16 @@ std::string FillReflectionThreads() {
   return CodeOf(streams.back().Finish());
 }
 
+// Returns the status of the reply.
+std::string Post(const RunningServer& server, const std::string& header, const std::string& form) {
+  return LoopbackSocket(server.http())
+      .Send(absl::StrCat("POST /v1/vision/custom/list HTTP/1.0\r\n", header,
+                         "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: ",
+                         form.size(), "\r\n\r\n", form))
+      .ReadToEnd()
+      .substr(9, 3);
+}
+
 // Each returns the words that the row's last column must have.
 const std::map<std::string, std::function<std::string()>>& Checks() {
   static const std::map<std::string, std::function<std::string()>> kChecks = {
@@ -152,6 +162,32 @@ const std::map<std::string, std::function<std::string()>>& Checks() {
       {"A request's `frame`",
        [] {
          return AtAndBeyond(FromSource(std::string(1021, 'a')), FromSource(std::string(1022, 'a')));
+       }},
+      {"Fields of a gRPC request",
+       [] {
+         const auto with_labels = [](int count) {
+           v1::DetectRequest request = FileRequest();
+           for (int i = 0; i < count; ++i) request.mutable_options()->add_labels("person");
+           return request;
+         };
+         return AtAndBeyond(with_labels(99'998), with_labels(99'999));
+       }},
+      {"Fields of an HTTP form",
+       [] {
+         const RunningServer server;
+         std::string form;
+         for (int field = 0; field < 64; ++field) absl::StrAppend(&form, field, "=&");
+         EXPECT_EQ(Post(server, "", form), "200");
+         return Post(server, "", form + "more=");
+       }},
+      {"HTTP headers",
+       [] {
+         const RunningServer server;
+         const auto cookie = [](size_t kib) {
+           return absl::StrCat("Cookie: ", std::string(kib << 10, 'x'), "\r\n");
+         };
+         EXPECT_EQ(Post(server, cookie(15), ""), "200");
+         return Post(server, cookie(17), "");
        }},
       {"A picture",
        [] {

@@ -42,11 +42,15 @@ class LoopbackSocket {
     return *this;
   }
 
+  // Empty at the end.
+  std::string ReadSome() const {
+    char block[4096];
+    return {block, static_cast<size_t>(Check(read(socket_, block, sizeof block)))};
+  }
+
   std::string ReadToEnd() const {
     std::string bytes;
-    char block[4096];
-    while (const ssize_t count = Check(read(socket_, block, sizeof block)))
-      bytes.append(block, count);
+    for (std::string block; !(block = ReadSome()).empty();) bytes += block;
     return bytes;
   }
 

@@ -135,6 +135,7 @@ TEST(Server, OffersHealthAndReflection) {
   constexpr int kFileContainingSymbol = 4;
   constexpr int kListServices = 7;
   EXPECT_THAT(reflect(kListServices, "*"), HasSubstr(kServiceName));
+  EXPECT_THAT(reflect(kListServices, "*"), HasSubstr("inference.GRPCInferenceService"));
   EXPECT_THAT(reflect(kFileContainingSymbol, kServiceName), HasSubstr("DetectRequest"));
   EXPECT_THAT(reflect(kFileContainingSymbol, "grpc.health.v1.Health"), HasSubstr("NOT_SERVING"));
 }

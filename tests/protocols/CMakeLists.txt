@@ -1,0 +1,1 @@
+spotter_python_tests(Protocols.ServeOtherPeoplesClients)

@@ -10,7 +10,7 @@
 
 #include <absl/status/status.h>
 
-#include "server/grpc/sockets.h"
+#include "server/core/sockets.h"
 
 namespace spotter::server {
 
@@ -18,9 +18,12 @@ namespace spotter::server {
 inline constexpr int kWindowBytes = 1 << 20;
 
 // Bounds the memory of requests. gRPC tells a message's size only once it has buffered all of it,
-// so a read may begin only when there is room for the size that is expected. For one thread.
+// so a read may begin only when there is room for the size that is expected. Not thread-safe.
 class Intake {
  public:
+  // An upload comes over HTTP. It is sure to stay within what is expected, so it needs no survey.
+  enum class Kind { kCall, kStream, kUpload };
+
   // What is known of one client's connection, for as long as it has calls.
   struct Connection {
     int port = 0;
@@ -38,7 +41,7 @@ class Intake {
    public:
     // `begin` is called once there is room, which may be at once. `refuse` may be called later, if
     // its message takes too much: the call must then end.
-    Claim(Intake& intake, Connection& connection, bool for_stream, int64_t expected_bytes,
+    Claim(Intake& intake, Connection& connection, Kind kind, int64_t expected_bytes,
           std::function<void()> begin, std::function<void(const absl::Status&)> refuse);
     ~Claim();
     Claim(const Claim&) = delete;
@@ -53,7 +56,7 @@ class Intake {
 
     Intake& intake_;
     Connection& connection_;
-    const bool for_stream_;
+    const Kind kind_;
     const int64_t expected_bytes_;
     std::function<void()> begin_;
     std::function<void(const absl::Status&)> refuse_;
@@ -81,6 +84,7 @@ class Intake {
 
   // Of the requests that have arrived.
   int64_t held_bytes() const { return held_bytes_; }
+  bool has_waiting() const { return !waiting_.empty(); }
   int64_t limit() const { return limit_; }
 
  private:

@@ -1,4 +1,4 @@
-#include "server/grpc/sockets.h"
+#include "server/core/sockets.h"
 
 #include <linux/tcp.h>
 #include <netinet/in.h>

@@ -1,4 +1,4 @@
-#include "server/grpc/intake.h"
+#include "server/core/intake.h"
 
 #include <algorithm>
 #include <utility>
@@ -14,12 +14,11 @@ constexpr int64_t kChatterBytes = 16 << 10;
 
 }  // namespace
 
-Intake::Claim::Claim(Intake& intake, Connection& connection, bool for_stream,
-                     int64_t expected_bytes, std::function<void()> begin,
-                     std::function<void(const absl::Status&)> refuse)
+Intake::Claim::Claim(Intake& intake, Connection& connection, Kind kind, int64_t expected_bytes,
+                     std::function<void()> begin, std::function<void(const absl::Status&)> refuse)
     : intake_(intake),
       connection_(connection),
-      for_stream_(for_stream),
+      kind_(kind),
       expected_bytes_(expected_bytes),
       begin_(std::move(begin)),
       refuse_(std::move(refuse)),
@@ -76,10 +75,11 @@ std::shared_ptr<Intake::Connection> Intake::Join(const std::string& peer) {
 void Intake::BeginReads() {
   while (!waiting_.empty()) {
     Claim* next = *std::ranges::min_element(waiting_, {}, [&](const Claim* claim) {
-      return std::pair(claim->connection_.claimed_bytes, claim->for_stream_ == stream_went_last_);
+      return std::pair(claim->connection_.claimed_bytes,
+                       (claim->kind_ == Kind::kStream) == stream_went_last_);
     });
     if (claimed_bytes_ + next->expected_bytes_ > limit_) return;
-    stream_went_last_ = next->for_stream_;
+    stream_went_last_ = next->kind_ == Kind::kStream;
     next->Begin(next->expected_bytes_);
   }
 }
@@ -87,6 +87,7 @@ void Intake::BeginReads() {
 void Intake::Survey(const ReceivedBytes& received) {
   // How much more its connection has received and not delivered than at the last survey.
   const auto growth_of = [&](Claim& claim) -> std::optional<int64_t> {
+    if (claim.kind_ == Kind::kUpload) return std::nullopt;
     const auto found = received.find(claim.connection_.port);
     const int64_t backlog =
         found != received.end() ? found->second - claim.connection_.delivered_bytes : 0;
@@ -112,9 +113,15 @@ void Intake::Survey(const ReceivedBytes& received) {
 // random.
 void Intake::Shed(const ReceivedBytes& received) {
   std::map<Connection*, std::vector<Claim*>> readers;
-  for (Claim* claim : reading_) readers[&claim->connection_].push_back(claim);
-  std::vector<Connection*> large;
   int64_t total = held_bytes_;
+  for (Claim* claim : reading_) {
+    if (claim->kind_ == Kind::kUpload) {
+      total += claim->bytes_;
+    } else {
+      readers[&claim->connection_].push_back(claim);
+    }
+  }
+  std::vector<Connection*> large;
   for (const auto& [connection, claims] : readers) {
     const auto found = received.find(connection->port);
     const int64_t now = found != received.end() ? found->second : 0;
