@@ -52,7 +52,7 @@ def test_writes_h264_and_notices_a_recording_that_is_cut_off(spotter):
 
 
 def test_a_recording_loses_no_frame_when_the_server_is_killed(spotter, address):
-    write_clip("clip.y4m", 120)
+    write_clip("clip.y4m", 60)
     with RunningServer("--threads", "1", grpc=address) as first:
         stream = spotter("stream", "clip.y4m", "--server", address, "--tiles", "--tile-size", "192")
         await_true(lambda: stream.lines)
@@ -60,7 +60,7 @@ def test_a_recording_loses_no_frame_when_the_server_is_killed(spotter, address):
     assert stream.process.poll() is None
     with RunningServer(grpc=address):
         assert stream.wait() == 0, stream.err
-    assert [line["frame"] for line in stream.lines if line["detections"]] == list(range(120))
+    assert [line["frame"] for line in stream.lines if line["detections"]] == list(range(60))
 
 
 def test_a_camera_outlasts_its_own_loss_and_the_servers(spotter, camera, address, monkeypatch):

@@ -168,13 +168,17 @@ TEST(ClientLibrary, OutlastsItsOnlyServerBeingKilled) {
   traffic.AwaitProgress();
 }
 
+TEST(ClientLibrary, FailsAtOnceUntilItsServerHasComeUp) {
+  Replica replica;
+  // Were it to retry an address that has never answered, this would take for ever.
+  const Client client(Patient(replica.address()));
+  EXPECT_TRUE(absl::IsUnavailable(client.Detect(Frame(0)).status()));
+  replica.Start();
+  Await("a result", [&] { return client.Detect(Frame(0)).ok(); });
+}
+
 TEST(ClientLibrary, GivesUpOnALostServerAndFindsItAgain) {
   Replica replica;
-  {
-    // It would take this one for ever, were it to retry an address that has never answered.
-    const Client hopeless(Patient(replica.address()));
-    EXPECT_TRUE(absl::IsUnavailable(hopeless.Detect(Frame(0)).status()));
-  }
   replica.Start();
   const Client client({.server = replica.address(), .timeout = kForever, .retry_time = 50ms});
   CheckedStream camera(client, /*keep=*/false);
