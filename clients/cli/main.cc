@@ -1,3 +1,4 @@
+#include <cmath>
 #include <iostream>
 #include <map>
 #include <span>
@@ -115,8 +116,8 @@ std::vector<uint32_t> SplitNumbers(const std::string& text, char separator) {
 void SetLabelMinScore(const std::string& text, v1::DetectOptions& options) {
   const size_t sign = text.rfind('=');  // A label may have one too.
   float score = 0;
-  if (sign == text.npos || !absl::SimpleAtof(text.substr(sign + 1), &score) ||
-      !(score >= 0 && score <= 1)) {
+  if (sign == text.npos || !absl::SimpleAtof(text.substr(sign + 1), &score) || std::isnan(score) ||
+      score < 0 || score > 1) {
     throw CLI::ValidationError("--label-min-score",
                                text + " is not a label, = and a number from 0 to 1");
   }

@@ -24,8 +24,15 @@ struct Frame {
   v1::FrameInfo info;
   grpc::ByteBuffer bytes;  // While it may have to be sent.
   Clock::time_point given_at = Clock::now();
-  std::optional<Reply> reply;
+  bool answered = false;
+  Reply reply;
 };
+
+void Answer(Frame& frame, Reply reply) {
+  frame.answered = true;
+  frame.reply = std::move(reply);
+  frame.bytes.Clear();
+}
 
 Reply ErrorReply(const v1::FrameInfo& info, const absl::Status& status) {
   Reply reply;
@@ -53,7 +60,7 @@ Frame ToFrame(const v1::DetectRequest& request, bool keep, absl::Status refusal)
   if (refusal.ok()) {
     frame.bytes = Serialize(envelope);
   } else {
-    frame.reply = ErrorReply(frame.info, refusal);
+    Answer(frame, ErrorReply(frame.info, refusal));
   }
   envelope.unsafe_arena_release_request();
   return frame;
@@ -82,10 +89,10 @@ class Stream::State {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] {
       return frames_.size() < kMaxOwedReplies &&
-             !(options_.keep_every_frame && waiting_ != nullptr);
+             (!options_.keep_every_frame || waiting_ == nullptr);
     });
     Frame& added = frames_.emplace_back(std::move(frame));
-    if (!added.reply) {
+    if (!added.answered) {
       if (waiting_ != nullptr) Answer(*waiting_, SkipReply(waiting_->info));
       waiting_ = &added;
     }
@@ -145,10 +152,12 @@ class Stream::State {
     changed_.notify_all();
   }
 
+  bool AllAnswered() const { return window_.empty() && waiting_ == nullptr; }
+
   // Begins whatever the state allows.
   void Advance() {
     if (call_ != nullptr && call_->finished && !write_.pending) EndCall();
-    if (window_.empty() && waiting_ == nullptr) return;
+    if (AllAnswered()) return;
     Set(watchdog_, Deadline());
     if (call_ == nullptr) {
       if (!rest_.done.pending) OpenCall();
@@ -205,7 +214,7 @@ class Stream::State {
 
   void EndCall() {
     const std::unique_ptr<Call> call = std::move(call_);
-    if (call->abandoned || (window_.empty() && waiting_ == nullptr)) return;
+    if (call->abandoned || AllAnswered()) return;
     const absl::Status status = call->status.ok()
                                     ? absl::UnavailableError("the server ended the stream")
                                     : FromGrpc(call->status);
@@ -224,7 +233,7 @@ class Stream::State {
   }
 
   void OnWatchdog(bool /*ok*/) {
-    if ((window_.empty() && waiting_ == nullptr) || Clock::now() < Deadline()) return;
+    if (AllAnswered() || Clock::now() < Deadline()) return;
     // A server that has been refusing all along is not a slow one.
     const bool refusing = !last_failure_.ok() && (call_ == nullptr || !call_->writable);
     FailAll(refusing
@@ -241,7 +250,8 @@ class Stream::State {
   // Frames that were skipped meanwhile fail too, or an outage would pass for a busy server.
   void FailAll(const absl::Status& status) {
     for (Frame& frame : frames_) {
-      if (!frame.reply || frame.reply->has_skipped()) Answer(frame, ErrorReply(frame.info, status));
+      if (!frame.answered || frame.reply.has_skipped())
+        Answer(frame, ErrorReply(frame.info, status));
     }
     window_.clear();
     waiting_ = nullptr;
@@ -249,19 +259,14 @@ class Stream::State {
     last_failure_ = absl::OkStatus();
   }
 
-  static void Answer(Frame& frame, Reply reply) {
-    frame.reply = std::move(reply);
-    frame.bytes.Clear();
-  }
-
   void Deliver(std::unique_lock<std::mutex>& lock) {
-    while (!closing_ && !frames_.empty() && frames_.front().reply && MayDeliverFront()) {
+    while (!closing_ && !frames_.empty() && frames_.front().answered && MayDeliverFront()) {
       const Frame frame = std::move(frames_.front());
       frames_.pop_front();
       delivering_ = true;
       changed_.notify_all();
       lock.unlock();
-      on_reply_(*frame.reply);
+      on_reply_(frame.reply);
       lock.lock();
       delivering_ = false;
       replied_at_ = Clock::now();
@@ -271,8 +276,8 @@ class Stream::State {
   // While no call takes frames, it is not yet known whether those that were replaced have failed.
   // Their replies must not pass for signs of life either.
   bool MayDeliverFront() const {
-    return !frames_.front().reply->has_skipped() || (call_ != nullptr && call_->has_answered) ||
-           (window_.empty() && waiting_ == nullptr);
+    return !frames_.front().reply.has_skipped() || (call_ != nullptr && call_->has_answered) ||
+           AllAnswered();
   }
 
   const std::shared_ptr<Connection> connection_;

@@ -111,12 +111,14 @@ class Replica {
   const std::string& address() const { return address_; }
   bool HasServed() const { return server_->Metric(R"(spotter_requests_total{code="OK"})") > 0; }
   void Stop() { server_.reset(); }
-  void Start() { server_.emplace(Strings{"--grpc", address_, "--threads", "1"}); }
+  void Start() {
+    server_ = std::make_unique<RunningServer>(Strings{"--grpc", address_, "--threads", "1"});
+  }
 
  private:
   LoopbackSocket reservation_;
   std::string address_ = reservation_.ReserveAddress();
-  std::optional<RunningServer> server_;
+  std::unique_ptr<RunningServer> server_;
 };
 
 ClientOptions Patient(const std::string& server) {

@@ -20,7 +20,8 @@ absl::Status Draw(absl::StatusOr<Bitmap> bitmap, const v1::DetectResponse& respo
                   const fs::path& out) {
   if (!bitmap.ok()) return bitmap.status();
   if (absl::Status drawn = DrawBoxes(response, *bitmap); !drawn.ok()) return drawn;
-  const absl::StatusOr<std::string> bytes = Encode(*bitmap, FormatOfName(out).value());
+  const absl::StatusOr<std::string> bytes =
+      Encode(*bitmap, FormatOfName(out).value_or(FileFormat::kJpeg));
   return bytes.ok() ? WriteFile(out, *bytes) : bytes.status();
 }
 

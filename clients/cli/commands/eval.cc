@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <iostream>
+#include <utility>
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
@@ -69,11 +70,13 @@ void AddResults(const v1::DetectResponse& response, size_t image, const coco::Ca
                 std::vector<coco::Result>& results) {
   for (const v1::Detection& found : response.detections()) {
     const size_t id = found.class_id();
-    if (id >= match.category_of_label.size() || !match.category_of_label[id]) continue;
+    const std::optional<size_t> category =
+        id < match.category_of_label.size() ? match.category_of_label[id] : std::nullopt;
+    if (!category) continue;
     const v1::Box& box = found.box();
     results.push_back(
         {image,
-         *match.category_of_label[id],
+         *category,
          {box.x_min(), box.y_min(), box.x_max() - box.x_min(), box.y_max() - box.y_min()},
          found.score()});
   }
@@ -81,7 +84,8 @@ void AddResults(const v1::DetectResponse& response, size_t image, const coco::Ca
 
 bool HasAnotherSize(const coco::Image& image, const v1::DetectResponse& response) {
   return image.width > 0 && image.height > 0 &&
-         (image.width != response.image_width() || image.height != response.image_height());
+         (std::cmp_not_equal(image.width, response.image_width()) ||
+          std::cmp_not_equal(image.height, response.image_height()));
 }
 
 struct Findings {

@@ -49,7 +49,7 @@ absl::StatusOr<Session> OpenSession(const CommonArguments& common) {
   if (!options.ok()) return options.status();
   Client client(*options);
   if (common.wait_seconds > 0) {
-    const absl::Status up = client.WaitForServer(ToMilliseconds(common.wait_seconds));
+    absl::Status up = client.WaitForServer(ToMilliseconds(common.wait_seconds));
     if (!up.ok()) return up;
   }
   absl::StatusOr<v1::ListModelsResponse> models = client.ListModels();

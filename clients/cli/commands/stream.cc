@@ -72,7 +72,7 @@ class Results {
 
     if (json_) line_.Print(ToJson({name_, frame.sequence, frame.seconds, reply, latency}));
     absl::Status status = NoteOutcome(reply);
-    if (!std::cout) status.Update(absl::DataLossError("stopped"));
+    if (!std::cout) status.Update(absl::DataLossError("standard output is full or closed"));
     if (status.ok() && !frame.bitmap.pixels.empty())
       status = video_->Add(std::move(frame.bitmap), boxes_);
     lock.lock();
@@ -122,7 +122,7 @@ class Results {
   }
 
   std::string Counts() const {
-    return absl::StrFormat("%d frames, %d skipped, %d failed", frames_,
+    return absl::StrFormat("%d %s, %d skipped, %d failed", frames_, frames_ == 1 ? "frame" : "frames",
                            frames_ - results_ - errors_, errors_);
   }
 
