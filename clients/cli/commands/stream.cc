@@ -122,8 +122,9 @@ class Results {
   }
 
   std::string Counts() const {
-    return absl::StrFormat("%d %s, %d skipped, %d failed", frames_, frames_ == 1 ? "frame" : "frames",
-                           frames_ - results_ - errors_, errors_);
+    return absl::StrFormat("%d %s, %d skipped, %d failed", frames_,
+                           frames_ == 1 ? "frame" : "frames", frames_ - results_ - errors_,
+                           errors_);
   }
 
   // An error if the command should end. A skipped frame is drawn with the boxes of the last result.
