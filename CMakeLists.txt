@@ -27,3 +27,6 @@ if(SPOTTER_BUILD_TESTS)
 endif()
 
 include(cmake/package.cmake)
+if(SPOTTER_BUILD_SERVICE AND PROJECT_IS_TOP_LEVEL)
+  include(cmake/debian.cmake)
+endif()

@@ -12,13 +12,14 @@ build_packages=(
 test_packages=(
   libgmock-dev libgtest-dev libonnx-testdata librapidcheck-dev
   libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind openssl pocl-opencl-icd python3-venv
-  chromium chromium-driver curl haproxy prometheus
+  chromium chromium-driver curl dpkg-dev file git haproxy prometheus qemu-user systemd
 )
-# What the kernels, the engine and their tests link to, for a cross build.
+# What the programs and the engine's tests link to, for a cross build.
 arm_packages=(
   libabsl-dev libexif-dev libgmock-dev libhwy-dev libjpeg62-turbo-dev libonnx-dev libpng-dev
   libprotobuf-dev librapidcheck-dev libstdc++6 ocl-icd-opencl-dev libcli11-dev nlohmann-json3-dev
   libwebp-dev libyaml-cpp-dev
+  libboost-dev libfreetype-dev libgrpc++-dev libspdlog-dev libssl-dev libturbojpeg0-dev prometheus-cpp-dev
 )
 # The libraries are for the OpenCV that ultralytics installs.
 export_packages=(libgl1 libglib2.0-0 python3-venv)
