@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
-# Cross-compiles the kernels and the engine for 64-bit Arm, and tests them under QEMU.
+# Cross-compiles for 64-bit Arm, and tests the kernels, the engine and the server under QEMU.
+# Run scripts/build.sh first: this machine's programs give the expected boxes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
-install_packages "${build_packages[@]}" "${test_packages[@]}" g++-aarch64-linux-gnu qemu-user
+install_packages "${build_packages[@]}" "${test_packages[@]}" g++-aarch64-linux-gnu
 
 # The Arm libraries are unpacked beside the build, which leaves the system's own alone.
 sysroot=$PWD/build-arm/sysroot
-if [ ! -d "$sysroot" ]; then
+if [ "$(cat "$sysroot/packages" 2> /dev/null)" != "${arm_packages[*]}" ]; then
+  rm -rf build-arm
   state=$PWD/build-arm/apt
   mkdir -p "$state"/{lists,archives}/partial
   : > "$state/status"
@@ -16,20 +18,26 @@ if [ ! -d "$sysroot" ]; then
     -o Dir::Cache="$state" -o Debug::NoLocking=true)
   "${apt[@]}" update
   "${apt[@]}" install -y --download-only --no-install-recommends "${arm_packages[@]}"
-  for package in "$state"/archives/*.deb; do dpkg -x "$package" "$sysroot.partial"; done
-  mv "$sysroot.partial" "$sysroot"
+  for package in "$state"/archives/*.deb; do dpkg -x "$package" "$sysroot"; done
+  # gRPC's CMake files name the generators beside its libraries, and those must run here.
+  ln -sf /usr/bin/grpc_*_plugin "$sysroot/usr/bin"
+  echo "${arm_packages[*]}" > "$sysroot/packages"
 fi
 
 cmake -B build-arm -G Ninja --toolchain cmake/arm64.cmake --log-level=WARNING \
-  -DCMAKE_SYSROOT="$sysroot" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON -DSPOTTER_BUILD_SERVICE=OFF
-cmake --build build-arm --target kernels_test engine_test detect_test
+  -DCMAKE_SYSROOT="$sysroot" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON -DSPOTTER_BUILD_VIDEO=OFF
+cmake --build build-arm --target kernels_test engine_test detect_test spotter-server
 
-# A Raspberry Pi 4's core has nothing beyond Armv8.0. The tools' tests start programs, which QEMU
-# does not.
-for program in kernels_test engine_test detect_test; do
-  RC_PARAMS=seed=1 qemu-aarch64 -cpu cortex-a72 -L "$sysroot" "build-arm/tests/bin/$program" \
-    --gtest_brief=1 --gtest_filter='-*Tool*.*'
+# A Raspberry Pi 3's core has nothing beyond Armv8.0, like a Pi 4's. A Pi 5's has the dot product of
+# bytes, and its system has pages of 16 KiB.
+for board in "-cpu cortex-a53" "-cpu cortex-a76 -p 16384"; do
+  read -ra emulator <<< "qemu-aarch64 $board"
+  emulator+=(-L "$sysroot")
+  # The tools' tests start programs, which QEMU does not.
+  for program in kernels_test engine_test detect_test; do
+    RC_PARAMS=seed=1 "${emulator[@]}" "build-arm/tests/bin/$program" \
+      --gtest_brief=1 --gtest_filter='-*Tool*.*'
+  done
+  tests/support/pytest.sh build tests/deploy -k test_on_arm \
+    --arm-server "${emulator[*]@Q} ${PWD@Q}/build-arm/bin/spotter-server"
 done
-# A Raspberry Pi 5's has the dot product of bytes.
-RC_PARAMS=seed=1 qemu-aarch64 -cpu cortex-a76 -L "$sysroot" build-arm/tests/bin/kernels_test \
-  --gtest_brief=1 --gtest_filter='*Codes*'
