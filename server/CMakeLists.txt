@@ -18,6 +18,7 @@ spotter_library(server core/*.cc grpc/*.cc http/*.cc inference/*.cc)
 spotter_expose_folder(spotter_server server)
 set_source_files_properties(core/metrics.cc grpc/services.cc PROPERTIES
   COMPILE_DEFINITIONS SPOTTER_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(http/server.cc PROPERTIES COMPILE_DEFINITIONS BOOST_ASIO_NO_DEPRECATED)
 file(GLOB page_files http/page/*)
 set_source_files_properties(http/page.cc PROPERTIES
   COMPILE_DEFINITIONS SPOTTER_PAGE="${CMAKE_CURRENT_SOURCE_DIR}/http/page"

@@ -17,8 +17,9 @@ grpc::Status AnswerGuarded(const Gate& gate, const ServerContext& context, Respo
                            Make make) {
   if (const absl::Status allowed = CheckToken(gate, context); !allowed.ok()) return ToGrpc(allowed);
   absl::StatusOr<Response> made = make();
-  if (made.ok()) response = *std::move(made);
-  return ToGrpc(made.status());
+  if (!made.ok()) return ToGrpc(made.status());
+  response = *std::move(made);
+  return grpc::Status::OK;
 }
 
 using Detection = v1::DetectionService;

@@ -163,7 +163,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!error && !refusal_ && !parser_->is_done())
       return http::async_read_some(socket_, buffer_, *parser_, Then(&Connection::OnBody));
     receiving_ = false;
-    if (refusal_) return Reply(*std::exchange(refusal_, std::nullopt));
+    if (auto refusal = std::exchange(refusal_, std::nullopt)) return Reply(*std::move(refusal));
     if (error) return upload_ ? upload_->Fail(CauseOf(error)) : Reply(ErrorReply(CauseOf(error)));
     HttpRequest request = std::move(request_);
     request.body = std::move(parser_->get().body());

@@ -304,7 +304,7 @@ TEST(ServerLimits, AreAsTheirTableSays) {
     rows.emplace_back(row, std::async(launch, Checks().at(cells[0])));
   }
   EXPECT_EQ(rows.size(), Checks().size());
-  std::stable_partition(rows.begin(), rows.end(), [](const auto& row) {
+  std::ranges::partition(rows, [](const auto& row) {
     return row.second.wait_for(0s) == std::future_status::deferred;
   });
   for (auto& [row, outcome] : rows) {

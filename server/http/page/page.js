@@ -129,9 +129,11 @@ function box({ label, confidence, x_min, y_min, x_max, y_max }) {
   const across = (pixels) => `${(100 * pixels) / reply.image_width}%`;
   const down = (pixels) => `${(100 * pixels) / reply.image_height}%`;
   const style = { left: across(x_min), top: down(y_min), width: across(x_max - x_min), height: down(y_max - y_min) };
-  const className = y_min > reply.image_height / 16 ? "box low" : "box"; // With room above it.
   const tag = element("span", { textContent: `${label} ${confidence.toFixed(2)}` });
-  return element("div", { className, style, color: colorOf(label) }, tag);
+  // The tag goes where the picture has room for it.
+  tag.classList.toggle("above", y_min > reply.image_height / 16);
+  tag.classList.toggle("right", x_min > reply.image_width * 0.75);
+  return element("div", { className: "box", style, color: colorOf(label) }, tag);
 }
 
 function showObjects() {
