@@ -13,11 +13,14 @@ target_link_libraries(spotter_onnx PUBLIC spotter::graph PRIVATE onnx_proto)
 spotter_library(runtime runtime/*.cc runtime/operators/*.cc)
 target_link_libraries(spotter_runtime PUBLIC spotter::onnx)
 
+spotter_library(device device/*.cc)
+target_link_libraries(spotter_device PUBLIC spotter::runtime)
+
 add_subdirectory(image)
 
 spotter_library(engine detect/*.cc detect/families/*.cc)
-target_link_libraries(spotter_engine PUBLIC spotter::runtime spotter::image
-                      PRIVATE nlohmann_json::nlohmann_json yaml-cpp)
+target_link_libraries(spotter_engine PUBLIC spotter::device spotter::image
+                      PRIVATE absl::str_format nlohmann_json::nlohmann_json yaml-cpp)
 
 set(builtin_model ${PROJECT_SOURCE_DIR}/models/builtin.onnx)
 set_source_files_properties(detect/builtin_model.cc PROPERTIES

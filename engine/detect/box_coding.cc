@@ -36,8 +36,7 @@ Box DecodeBox(BoxCoding coding, const Row& row, Extent canvas) {
   const Extent unit = UnitOf(coding, canvas);
   const auto x = [&](int column) { return row[column] * static_cast<float>(unit.width); };
   const auto y = [&](int column) { return row[column] * static_cast<float>(unit.height); };
-  if (coding == BoxCoding::kCornerPixels || coding == BoxCoding::kCornerFractions)
-    return {x(0), y(1), x(2), y(3)};
+  if (GivesCorners(coding)) return {x(0), y(1), x(2), y(3)};
   return BoxAround(x(0), y(1), x(2), y(3));
 }
 

@@ -14,6 +14,10 @@ enum class BoxCoding { kCentrePixels, kCentreFractions, kCornerPixels, kCornerFr
 
 absl::string_view ToString(BoxCoding coding);
 
+constexpr bool GivesCorners(BoxCoding coding) {
+  return coding == BoxCoding::kCornerPixels || coding == BoxCoding::kCornerFractions;
+}
+
 // Pixels for each unit of the coding.
 Extent UnitOf(BoxCoding coding, Extent canvas);
 

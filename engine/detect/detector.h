@@ -10,6 +10,7 @@
 #include <absl/strings/string_view.h>
 
 #include "engine/detect/detection.h"
+#include "engine/detect/device_choice.h"
 #include "engine/graph/host_tensor.h"
 #include "engine/image/picture.h"
 #include "kernels/cpu/isa.h"
@@ -34,6 +35,7 @@ struct DetectorOptions {
   cpu::Isa isa = cpu::BestIsa();
   // F32, full-size decoding and the whole padded canvas, for comparing with other runtimes.
   bool exact = false;
+  DeviceChoice device;
 };
 
 // The text is UTF-8 with no control characters.
@@ -48,9 +50,14 @@ struct ModelInfo {
   std::string preprocessing;  // In words.
   int64_t landmarks = 0;      // Of each detection.
   Thresholds thresholds;      // For requests that set none.
-  std::string device;         // Such as "cpu (avx2)".
-  std::string precision;
+  std::string device_reason;  // Why it runs where it does. Empty if only the CPU was asked for.
   std::vector<std::filesystem::path> files;  // All that were read for it.
+};
+
+// Where a model runs.
+struct Backing {
+  std::string device;  // Such as "cpu (avx2)" or "opencl (Mali-G610)".
+  std::string precision;
 };
 
 // Pictures in, labelled boxes out. Any number of threads may share one Detector, as long as each
@@ -60,8 +67,11 @@ class Detector {
   // The memory that one thread reuses from picture to picture. It serves any Detector.
   class Workspace {
    public:
+    // Calls `wait`, during which the thread is idle, as a device works.
+    using Pause = std::function<void(absl::FunctionRef<void()> wait)>;
+
     // A picture spreads over the threads of `pool` that no other picture is using.
-    explicit Workspace(cpu::ThreadPool* pool = nullptr);
+    explicit Workspace(cpu::ThreadPool* pool = nullptr, Pause pause = {});
     ~Workspace();
 
    private:
@@ -79,6 +89,9 @@ class Detector {
   ~Detector();
 
   const ModelInfo& info() const;
+  // As of now: when its device fails, a model goes on on the CPU.
+  Backing backing() const;
+  // The CPU's.
   const Network& network() const;
 
   // What the network is given for this picture, as with `exact`: one tensor for each input.
@@ -90,6 +103,7 @@ class Detector {
 
  private:
   struct Model;
+  struct Search;
   explicit Detector(std::unique_ptr<Model> model);
   static absl::StatusOr<std::unique_ptr<Detector>> LoadDescribed(const Description& description,
                                                                  const DetectorOptions& options);

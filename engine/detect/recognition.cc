@@ -164,19 +164,12 @@ int64_t TrimMultiple(Probe& probe, const Head& head, Extent size) {
 
 // Fractions would be of the size that the file fixes, whatever the canvas.
 bool LocatesInPixels(const Head& head, Extent size) {
-  constexpr float kValue = 0.25f;
-  cpu::Context context;
   return std::ranges::all_of(head.branches, [&](const Branch& branch) {
-    const std::vector<float> values(branch.boxes.columns, kValue);
-    const Prediction prediction = {.box = {values.data(), 1, std::ssize(values)},
-                                   .cell = {.stride = 1}};
-    const auto corner_on = [&](Extent canvas) {
-      Detection found;
-      const bool is_located =
-          branch.locate({{}, canvas, cpu::BestIsa(), context}, {&prediction, 1}, {&found, 1}).ok();
-      return is_located ? found.box.x_max : std::numeric_limits<float>::quiet_NaN();
+    const auto unit_on = [&](Extent canvas) {
+      const Anchor anchor = branch.locate.anchor({.stride = 1}, canvas);
+      return std::pair(anchor.x, anchor.x_unit);
     };
-    return corner_on(size) == corner_on({2 * size.height, 2 * size.width});
+    return unit_on(size) == unit_on({2 * size.height, 2 * size.width});
   });
 }
 

@@ -103,24 +103,40 @@ void Runner::Write(size_t input, const TensorDesc& tensor, Extent canvas, const 
   });
 }
 
-absl::StatusOr<std::span<const Output>> Runner::Run(Extent canvas, cpu::Context& context,
-                                                    Memory& memory) const {
+std::vector<TensorDesc> Runner::Describe(Extent canvas) const {
   std::vector<TensorDesc> tensors;
   for (size_t i = 0; i < graph().inputs.size(); ++i) tensors.push_back(Describe(i, canvas));
-  SPOTTER_ASSIGN_OR_RETURN(const auto plan, network_->PlanFor(tensors));
+  return tensors;
+}
 
-  const auto* pixels = memory.canvas_.data<float>();
-  std::vector<const void*> addresses(tensors.size(), pixels);
+std::vector<void*> Runner::Supply(std::span<const TensorDesc> tensors, Extent canvas,
+                                  Memory& memory) const {
+  std::vector<void*> addresses;
   memory.inputs_.resize(std::max(memory.inputs_.size(), tensors.size()));
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (i == picture_ && !takes_bytes()) continue;
-    void* values = memory.inputs_[i].Reserve(ByteSize(tensors[i]));
-    Write(i, tensors[i], canvas, pixels, values);
-    addresses[i] = values;
+    const bool is_canvas = i == picture_ && !takes_bytes();
+    addresses.push_back(is_canvas ? static_cast<void*>(memory.Canvas(canvas))
+                                  : memory.inputs_[i].Reserve(ByteSize(tensors[i])));
+    if (i != picture_) Write(i, tensors[i], canvas, nullptr, addresses.back());
   }
-  SPOTTER_ASSIGN_OR_RETURN(
-      memory.results_, plan->Run(context, {addresses, memory.arena_.Reserve(plan->arena_bytes())}));
+  return addresses;
+}
 
+absl::StatusOr<std::span<const Output>> Runner::Run(Extent canvas, cpu::Context& context,
+                                                    Memory& memory) const {
+  const std::vector<TensorDesc> tensors = Describe(canvas);
+  SPOTTER_ASSIGN_OR_RETURN(const auto plan, network_->PlanFor(tensors));
+  const std::vector<void*> inputs = Supply(tensors, canvas, memory);
+  if (takes_bytes())
+    Write(picture_, tensors[picture_], canvas, memory.Canvas(canvas), inputs[picture_]);
+  SPOTTER_ASSIGN_OR_RETURN(std::vector<Plan::Output> results,
+                           plan->Run(context, {{inputs.data(), inputs.size()},
+                                               memory.arena_.Reserve(plan->arena_bytes())}));
+  return AsOutputs(std::move(results), memory);
+}
+
+std::span<const Output> Runner::AsOutputs(std::vector<Plan::Output> results, Memory& memory) {
+  memory.results_ = std::move(results);
   memory.outputs_.clear();
   memory.converted_.resize(std::max(memory.converted_.size(), memory.results_.size()));
   for (const Plan::Output& result : memory.results_)

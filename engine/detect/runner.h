@@ -43,6 +43,14 @@ class Runner {
   absl::StatusOr<std::span<const Output>> Run(Extent canvas, cpu::Context& context,
                                               Memory& memory) const;
 
+  // The parts of Run, for a device that makes the canvas itself.
+  size_t picture_input() const { return picture_; }
+  std::vector<TensorDesc> Describe(Extent canvas) const;
+  // Room for each input. All but the picture are filled.
+  std::vector<void*> Supply(std::span<const TensorDesc> tensors, Extent canvas,
+                            Memory& memory) const;
+  static std::span<const Output> AsOutputs(std::vector<Plan::Output> results, Memory& memory);
+
   // What Run gives the network, row-major.
   std::vector<HostTensor> Inputs(Extent canvas, const float* pixels) const;
 

@@ -5,16 +5,13 @@
 #include <vector>
 
 #include "engine/detect/table.h"
+#include "kernels/box_rule.h"
 
 namespace spotter {
 
 // How a head's rows are scored.
 struct Scores {
-  enum class Form {
-    kProbabilities,
-    kLogits,         // The sigmoid is still to be applied, to the objectness too.
-    kSoftmaxLogits,  // The softmax is, over the classes and one more column for "no object".
-  };
+  using Form = ScoreForm;
 
   Field classes;
   std::optional<Field> objectness;  // Multiplies a row's scores.

@@ -44,11 +44,23 @@ struct Field {
   }
   Field ColumnsFrom(int64_t first) const { return Columns(first, columns - first); }
 
-  Table In(std::span<const Output> outputs) const {
-    const int64_t rows = ElementCount(outputs[output].shape) / all_columns;
+  // Where the table lies in an output of that shape.
+  struct Place {
+    int64_t first;
+    int64_t rows;
+    int64_t row_step;
+    int64_t column_step;
+  };
+  Place PlaceIn(const Shape& shape) const {
+    const int64_t rows = ElementCount(shape) / all_columns;
     const int64_t column_step = transposed ? rows : 1;
-    return {outputs[output].values + (rows == 0 ? 0 : first_column * column_step), rows, columns,
-            transposed ? 1 : all_columns, column_step};
+    return {rows == 0 ? 0 : first_column * column_step, rows, transposed ? 1 : all_columns,
+            column_step};
+  }
+
+  Table In(std::span<const Output> outputs) const {
+    const auto [first, rows, row_step, column_step] = PlaceIn(outputs[output].shape);
+    return {outputs[output].values + first, rows, columns, row_step, column_step};
   }
 
   size_t output;

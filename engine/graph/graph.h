@@ -87,6 +87,8 @@ struct Graph {
   std::vector<GraphInput> inputs;
   std::vector<ValueId> outputs;
   std::map<std::string, std::string> metadata;  // Any bytes.
+  // Its plans describe their kernels, and its weights stay unpacked, for a device to take them.
+  bool for_device = false;
 };
 
 // Who writes and reads each value, as of its construction. Nodes must stay in place meanwhile.

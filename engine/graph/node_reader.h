@@ -19,6 +19,7 @@ class NodeReader {
 
   const Node& node() const { return node_; }
   int64_t opset() const { return graph_.opset; }
+  bool for_device() const { return graph_.for_device; }
   // Null if that input is computed or left out.
   const HostTensor* Constant(size_t input) const { return graph_.Constant(node_.input(input)); }
   // Says that the operator keeps what it needs of a constant input, and will not ask for it again.

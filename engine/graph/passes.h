@@ -65,7 +65,12 @@ void AbsorbRequantization(Graph& graph);
 
 // Precision
 
-// The one pass that changes results. Pictures that only lead into further convolutions are stored
+// These change results.
+
+// A Conv whose input is quantized anew in each run takes that input and its weights as floats.
+void DropDynamicQuantization(Graph& graph);
+
+// Pictures that only lead into further convolutions are stored
 // as BF16, and those convolutions may round their operands. What is computed from the last
 // convolutions on stays in F32.
 void NarrowPictures(Graph& graph);

@@ -53,16 +53,22 @@ absl::Status PictureReader::Decode(Extent needed) {
   return Within(codec_->name, pixels.status());
 }
 
+absl::StatusOr<PictureReader::Source> PictureReader::SourceOf(
+    const Rect& window, const Placement& placement, const Normalization& normalization) const {
+  if (!pixels_) return absl::FailedPreconditionError("no picture is decoded");
+  return Source{{pixels_->layout, orientation_, placement, normalization,
+                 orientation_.Stored(window, ExtentOf(pixels_->layout))},
+                pixels_->data};
+}
+
 absl::Status PictureReader::WriteCanvas(const Rect& window, const Placement& placement,
                                         const Normalization& normalization, cpu::Isa isa,
                                         cpu::Context& context, float* canvas) {
-  if (!pixels_) return absl::FailedPreconditionError("no picture is decoded");
-  const LetterboxDesc desc = {pixels_->layout, orientation_, placement, normalization,
-                              orientation_.Stored(window, ExtentOf(pixels_->layout))};
-  if (!letterbox_ || letterbox_->desc() != desc || letterbox_->isa() != isa) {
-    SPOTTER_ASSIGN_OR_RETURN(letterbox_, cpu::Letterbox::Create(desc, isa));
+  SPOTTER_ASSIGN_OR_RETURN(const Source source, SourceOf(window, placement, normalization));
+  if (!letterbox_ || letterbox_->desc() != source.desc || letterbox_->isa() != isa) {
+    SPOTTER_ASSIGN_OR_RETURN(letterbox_, cpu::Letterbox::Create(source.desc, isa));
   }
-  return letterbox_->Run(context, pixels_->data, canvas);
+  return letterbox_->Run(context, source.data, canvas);
 }
 
 void PictureReader::Close() {

@@ -31,6 +31,14 @@ class PictureReader {
                            const Normalization& normalization, cpu::Isa isa, cpu::Context& context,
                            float* canvas);
 
+  // What WriteCanvas works from, for another back end. It lasts until the next Open or Decode.
+  struct Source {
+    LetterboxDesc desc;
+    const uint8_t* data;
+  };
+  absl::StatusOr<Source> SourceOf(const Rect& window, const Placement& placement,
+                                  const Normalization& normalization) const;
+
   // Forgets the picture, and frees the memory of an unusually large one. Open does so too.
   void Close();
 

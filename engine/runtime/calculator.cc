@@ -110,15 +110,14 @@ Calculator::Result Calculator::Along(LineOp op, const Result& a, const Shape& ax
       View result,
       builder_.Allocate(
           a->type, shape, [&](const Shape&) { return lines.StridesFor(shape); }, a->is_constant()));
-  SPOTTER_ASSIGN_OR_RETURN(
-      const auto kernel,
-      cpu::Lines::Create({op, a->type, lines.outer, lines.length, lines.inner}, builder_.isa()));
-  SPOTTER_RETURN_IF_ERROR(
-      builder_.Emit({lines.view}, result,
-                    [kernel](cpu::Context& context, const Step::Inputs& in, void* out) {
-                      return kernel.Run(context, in[0], out);
-                    },
-                    {.other = a->size()}));
+  const LinesDesc desc = {op, a->type, lines.outer, lines.length, lines.inner};
+  SPOTTER_ASSIGN_OR_RETURN(const auto kernel, cpu::Lines::Create(desc, builder_.isa()));
+  SPOTTER_RETURN_IF_ERROR(builder_.Emit(
+      {lines.view}, result,
+      [kernel](cpu::Context& context, const Step::Inputs& in, void* out) {
+        return kernel.Run(context, in[0], out);
+      },
+      {.other = a->size()}, KernelDesc{desc}));
   return result;
 }
 

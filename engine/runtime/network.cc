@@ -40,32 +40,36 @@ std::map<std::string, int> UnsupportedOperators(absl::string_view bytes) {
 }
 
 absl::StatusOr<std::unique_ptr<Network>> Network::FromFile(const std::filesystem::path& path,
-                                                           cpu::Isa isa, Precision precision) {
+                                                           cpu::Isa isa, Precision precision,
+                                                           Target target) {
   ExternalData external(path);
   const auto import = [&]() -> absl::StatusOr<Graph> {
     SPOTTER_ASSIGN_OR_RETURN(const std::string bytes, ReadOnnxFile(path));
     return ImportOnnx(bytes, CheckOperator, &external);
   };
   SPOTTER_ASSIGN_OR_RETURN(Graph graph, import());
-  SPOTTER_ASSIGN_OR_RETURN(auto network, Compile(std::move(graph), isa, precision));
+  SPOTTER_ASSIGN_OR_RETURN(auto network, Compile(std::move(graph), isa, precision, {}, target));
   network->files_ = {path};
   network->files_.insert(network->files_.end(), external.files().begin(), external.files().end());
   return network;
 }
 
 absl::StatusOr<std::unique_ptr<Network>> Network::FromOnnx(absl::string_view bytes, cpu::Isa isa,
-                                                           Precision precision) {
+                                                           Precision precision, Target target) {
   SPOTTER_ASSIGN_OR_RETURN(Graph graph, ImportOnnx(bytes, CheckOperator));
-  return Compile(std::move(graph), isa, precision);
+  return Compile(std::move(graph), isa, precision, {}, target);
 }
 
 absl::StatusOr<std::unique_ptr<Network>> Network::Compile(Graph graph, cpu::Isa isa,
                                                           Precision precision,
-                                                          const PlanLimits& limits) {
+                                                          const PlanLimits& limits, Target target) {
   SPOTTER_RETURN_IF_ERROR(cpu::CheckSupported(isa));
   SPOTTER_RETURN_IF_ERROR(Optimize(graph, isa, limits));
   SPOTTER_RETURN_IF_ERROR(CheckWeights(graph, limits));
-  if (precision == Precision::kFast && cpu::HasBfloatDot(isa)) NarrowPictures(graph);
+  graph.for_device = target == Target::kDevice;
+  if (graph.for_device) DropDynamicQuantization(graph);
+  if (precision == Precision::kFast && (graph.for_device || cpu::HasBfloatDot(isa)))
+    NarrowPictures(graph);
   std::unique_ptr<Network> network(new Network(std::move(graph), isa, limits));
   for (Node& node : network->graph_.nodes) {
     SPOTTER_ASSIGN_OR_RETURN(network->operators_.emplace_back(),
@@ -81,7 +85,8 @@ absl::string_view Network::precision() const {
     return !node.filter_quantization.empty() || node.op == "ConvInteger";
   };
   if (std::ranges::any_of(graph_.nodes, on_integers)) return "int8";
-  return std::ranges::any_of(graph_.nodes, &Node::may_round_operands) ? "bf16" : "f32";
+  if (std::ranges::none_of(graph_.nodes, &Node::may_round_operands)) return "f32";
+  return graph_.for_device ? "f16" : "bf16";
 }
 
 absl::Status Network::CheckInputs(const std::vector<TensorDesc>& inputs) const {
@@ -204,6 +209,10 @@ absl::StatusOr<std::vector<HostTensor>> Network::Run(std::span<const HostTensor>
   cpu::Buffer arena;
   SPOTTER_ASSIGN_OR_RETURN(const std::vector<Plan::Output> results,
                            plan->Run(context, {addresses, arena.Reserve(plan->arena_bytes())}));
+  return CopyOutputs(results);
+}
+
+std::vector<HostTensor> Network::CopyOutputs(std::span<const Plan::Output> results) const {
   std::vector<HostTensor> outputs;
   for (const Plan::Output& result : results) {
     const bool half = graph_.values[graph_.outputs[outputs.size()]].declared_type == DataType::kF16;

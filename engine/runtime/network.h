@@ -15,7 +15,12 @@ namespace spotter {
 
 enum class Precision {
   kExact,  // F32, or the file's own integer arithmetic.
-  kFast,   // BF16 between and in convolutions, on a CPU that gains by it.
+  kFast,   // BF16 between and in convolutions, on a CPU that gains by it. A device takes F16.
+};
+
+enum class Target {
+  kCpu,
+  kDevice,  // For engine/device/. Such a network runs on the CPU too, but slowly.
 };
 
 // A graph that is folded, fused and packed, ready for inputs of any shape. Threads may share it.
@@ -26,12 +31,15 @@ class Network {
   // Only this one finds weights in external files.
   static absl::StatusOr<std::unique_ptr<Network>> FromFile(const std::filesystem::path& path,
                                                            cpu::Isa isa,
-                                                           Precision precision = Precision::kExact);
+                                                           Precision precision = Precision::kExact,
+                                                           Target target = Target::kCpu);
   static absl::StatusOr<std::unique_ptr<Network>> FromOnnx(absl::string_view bytes, cpu::Isa isa,
-                                                           Precision precision = Precision::kExact);
+                                                           Precision precision = Precision::kExact,
+                                                           Target target = Target::kCpu);
   static absl::StatusOr<std::unique_ptr<Network>> Compile(Graph graph, cpu::Isa isa,
                                                           Precision precision = Precision::kExact,
-                                                          const PlanLimits& limits = {});
+                                                          const PlanLimits& limits = {},
+                                                          Target target = Target::kCpu);
 
   // Lets a graph whose one input is a picture of a fixed size also take a smaller picture, if it
   // is known how. `rows_axis` is followed by the columns. Call it before any plan is made.
@@ -43,15 +51,18 @@ class Network {
   // The model's file and those of its external weights. Empty unless it came from a file.
   const std::vector<std::filesystem::path>& files() const { return files_; }
   cpu::Isa isa() const { return isa_; }
-  // "int8" if any convolution runs on integers, or else "bf16" or "f32".
+  // "int8" if any convolution runs on integers, or else "bf16", "f16" or "f32". A device
+  // keeps the codes of int8, and multiplies them as floats.
   absl::string_view precision() const;
 
   // The plan for these inputs, which may be row-major or NHWC. F32 may stand in for F16. The most
   // recently used plans are cached.
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(const std::vector<TensorDesc>& inputs) const;
 
-  // Plans, runs and copies the outputs, in the types that the file declares. For callers that run
-  // it once.
+  // In the types that the file declares.
+  std::vector<HostTensor> CopyOutputs(std::span<const Plan::Output> results) const;
+
+  // Plans, runs and copies the outputs. For callers that run it once.
   absl::StatusOr<std::vector<HostTensor>> Run(std::span<const HostTensor> inputs,
                                               cpu::Context& context) const;
 

@@ -39,24 +39,32 @@ const std::byte* Plan::Start(const Storage& storage, const Memory& memory) const
              : memory.arena + blocks_[storage.index].offset;
 }
 
+absl::Status Plan::RunStep(const Step& step, cpu::Context& context, const Memory& memory) const {
+  const auto address = [&](const View& view) {
+    return Start(view.storage, memory) + view.offset * SizeOf(view.type);
+  };
+  Step::Inputs inputs = {};
+  std::ranges::transform(step.inputs, inputs.begin(), address);
+  // A step's output is always in the arena.
+  const absl::Status status =
+      step.run(context, inputs, const_cast<std::byte*>(address(step.output)));
+  return status.ok() ? status : Within(Node{step.name, step.op}.Label(), status);
+}
+
 absl::StatusOr<std::vector<Plan::Output>> Plan::Run(
     cpu::Context& context, const Memory& memory,
     std::span<std::chrono::nanoseconds> step_times) const {
   using Clock = std::chrono::steady_clock;
-  const auto address = [&](const View& view) {
-    return Start(view.storage, memory) + view.offset * SizeOf(view.type);
-  };
   for (size_t index = 0; index < steps_.size(); ++index) {
-    const Step& step = steps_[index];
     const Clock::time_point start = step_times.empty() ? Clock::time_point() : Clock::now();
-    Step::Inputs inputs = {};
-    std::ranges::transform(step.inputs, inputs.begin(), address);
-    // A step's output is always in the arena.
-    const absl::Status status =
-        step.run(context, inputs, const_cast<std::byte*>(address(step.output)));
-    if (!status.ok()) return Within(Node{step.name, step.op}.Label(), status);
+    SPOTTER_RETURN_IF_ERROR(RunStep(steps_[index], context, memory));
     if (!step_times.empty()) step_times[index] += Clock::now() - start;
   }
+  return Finish(context, memory);
+}
+
+absl::StatusOr<std::vector<Plan::Output>> Plan::Finish(cpu::Context& context,
+                                                       const Memory& memory) const {
   std::vector<View> results = results_;
   for (View& result : results)
     result.storage = {.start = Start(result.storage, memory), .owner = result.storage.owner};

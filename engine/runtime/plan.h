@@ -20,6 +20,8 @@ struct Work {
   int64_t other = 0;  // Roughly the other operations, where they far outnumber the outputs.
 };
 
+struct KernelDesc;
+
 // One kernel call.
 struct Step {
   static constexpr size_t kMaxInputs = 4;
@@ -34,6 +36,8 @@ struct Step {
   // Of the node that it belongs to, which may have several steps.
   std::string name;
   std::string op;
+  // Only in a graph that is for a device, and null if `run` is loops of its own.
+  std::shared_ptr<const KernelDesc> kernel;
 };
 
 // A network's kernel calls for one set of input shapes, with every layout and offset settled.
@@ -71,6 +75,13 @@ class Plan {
   absl::StatusOr<std::vector<Output>> Run(
       cpu::Context& context, const Memory& memory,
       std::span<std::chrono::nanoseconds> step_times = {}) const;
+
+  // The parts of Run, for a back end that takes some of the steps.
+  const std::vector<ArenaBlock>& blocks() const { return blocks_; }
+  // What Finish reads. If all outputs are described, these are the outputs.
+  const std::vector<View>& results() const { return results_; }
+  absl::Status RunStep(const Step& step, cpu::Context& context, const Memory& memory) const;
+  absl::StatusOr<std::vector<Output>> Finish(cpu::Context& context, const Memory& memory) const;
 
  private:
   const std::byte* Start(const Storage& storage, const Memory& memory) const;

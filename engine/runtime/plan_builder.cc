@@ -229,7 +229,7 @@ absl::Status PlanBuilder::Spend(int64_t operations) {
 }
 
 absl::Status PlanBuilder::Emit(std::vector<View> inputs, const View& output, Step::Function run,
-                               const Work& work) {
+                               const Work& work, std::optional<KernelDesc> kernel) {
   if (output.size() == 0) return absl::OkStatus();
   SPOTTER_RETURN_IF_ERROR(Spend(work.macs + work.other + output.size()));
   SPOTTER_RETURN_IF_ERROR(CheckLimit("the network", ++calls_, kMaxSteps, "steps"));
@@ -237,6 +237,8 @@ absl::Status PlanBuilder::Emit(std::vector<View> inputs, const View& output, Ste
     steps_.push_back({std::move(inputs), output, std::move(run), work,
                       node_ != nullptr ? node_->name : "outputs",
                       node_ != nullptr ? node_->op : "Identity"});
+    if (kernel && graph_.for_device)
+      steps_.back().kernel = std::make_shared<KernelDesc>(*std::move(kernel));
     return absl::OkStatus();
   }
   Step::Inputs addresses = {};
@@ -265,7 +267,8 @@ absl::Status PlanBuilder::EmitElementwise(ElementwiseOp op, const View& a, const
       {a, b}, output,
       [kernel = std::move(kernel)](cpu::Context& context, const Step::Inputs& in, void* out) {
         return kernel.Run(context, in[0], in[1], out);
-      });
+      },
+      {}, KernelDesc{desc});
 }
 
 absl::Status PlanBuilder::EmitCopy(const View& from, const View& to, const Activation& activation) {

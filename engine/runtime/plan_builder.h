@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
+#include "engine/runtime/kernel_desc.h"
 #include "engine/runtime/plan.h"
 #include "kernels/cpu/isa.h"
 
@@ -92,7 +93,7 @@ class PlanBuilder {
   absl::Status Spend(int64_t operations);
   // Does nothing for an empty output.
   absl::Status Emit(std::vector<View> inputs, const View& output, Step::Function run,
-                    const Work& work = {});
+                    const Work& work = {}, std::optional<KernelDesc> kernel = {});
   // output = activation(a op b), with broadcasting.
   absl::Status EmitElementwise(ElementwiseOp op, const View& a, const View& b, const View& output,
                                const Activation& activation = {});

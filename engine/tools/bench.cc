@@ -5,9 +5,12 @@
 
 #include <absl/strings/str_format.h>
 
+#include "engine/device/accelerator.h"
+#include "engine/image/pixels.h"
 #include "engine/tools/commands.h"
 #include "engine/tools/profile.h"
 #include "engine/tools/workload.h"
+#include "kernels/opencl/disk_cache.h"
 
 namespace spotter::tools {
 namespace {
@@ -27,17 +30,17 @@ HostTensor Noise(const TensorDesc& desc) {
 }
 
 // Milliseconds, sorted.
-absl::StatusOr<std::vector<double>> TimeRuns(const Plan& plan, const Plan::Memory& memory,
-                                             cpu::Context& context, double seconds) {
+absl::StatusOr<std::vector<double>> TimeRuns(absl::FunctionRef<absl::Status()> once,
+                                             double seconds) {
   for (int run = 0; run < kWarmUpRuns; ++run) {
-    SPOTTER_RETURN_IF_ERROR(plan.Run(context, memory).status());
+    SPOTTER_RETURN_IF_ERROR(once());
   }
   std::vector<double> times;
   for (double total = 0;
        times.size() < kMinRuns || (total < 1000 * seconds && times.size() < kMaxRuns);
        total += times.back()) {
     const auto start = std::chrono::steady_clock::now();
-    SPOTTER_RETURN_IF_ERROR(plan.Run(context, memory).status());
+    SPOTTER_RETURN_IF_ERROR(once());
     times.push_back(
         std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
             .count());
@@ -46,55 +49,113 @@ absl::StatusOr<std::vector<double>> TimeRuns(const Plan& plan, const Plan::Memor
   return times;
 }
 
-}  // namespace
+struct Measurement {
+  std::vector<double> times;
+  Shape shape;
+  std::string precision;
+  std::string device;  // Empty for the CPU.
+  Profile profile;
+  Json facts = Json::object();
+};
 
-absl::Status Bench(const DetectorOptions& model, const BenchOptions& options,
-                   cpu::ThreadPool& pool) {
-  SPOTTER_ASSIGN_OR_RETURN(const auto network, LoadNetwork(model));
+absl::StatusOr<Measurement> TimeNetwork(const DetectorOptions& model, const BenchOptions& options,
+                                        cpu::ThreadPool& pool) {
+  SPOTTER_ASSIGN_OR_RETURN(const auto network,
+                           LoadNetwork(model, options.on_device ? Target::kDevice : Target::kCpu));
   SPOTTER_ASSIGN_OR_RETURN(const auto descs, FullInputs(*network, model, options.input_shape));
   SPOTTER_ASSIGN_OR_RETURN(const auto plan, network->PlanFor(descs));
   std::vector<HostTensor> inputs;
   std::vector<const void*> addresses;
   addresses.reserve(descs.size());
   for (const TensorDesc& desc : descs) addresses.push_back(inputs.emplace_back(Noise(desc)).data());
+  const Macs macs(*plan);
+  Measurement result = {
+      .shape = descs.empty() ? Shape() : descs[0].shape,
+      .precision = std::string(network->precision()),
+      .facts = {
+          {"macs", macs.all}, {"int8_macs", macs.int8}, {"arena_bytes", plan->arena_bytes()}}};
+  if (options.on_device) {
+    SPOTTER_ASSIGN_OR_RETURN(device::Session session, OpenSession());
+    SPOTTER_ASSIGN_OR_RETURN(const device::Program program, session.Prepare(*network, descs));
+    SPOTTER_ASSIGN_OR_RETURN(
+        result.times,
+        TimeRuns([&] { return session.Run(program, inputs).status(); }, options.seconds));
+    result.device = session.device().info().name;
+    return result;
+  }
+
   cpu::Buffer arena;
   const Plan::Memory memory = {addresses, arena.Reserve(plan->arena_bytes())};
   cpu::Context context(&pool);
-  SPOTTER_ASSIGN_OR_RETURN(const std::vector<double> times,
-                           TimeRuns(*plan, memory, context, options.seconds));
+  SPOTTER_ASSIGN_OR_RETURN(
+      result.times, TimeRuns([&] { return plan->Run(context, memory).status(); }, options.seconds));
   // In runs of its own, so that reading the clock does not add to those above.
-  Profile profile;
   if (options.profile) {
-    SPOTTER_ASSIGN_OR_RETURN(profile, MeasureProfile(*plan, memory, model.isa, context,
-                                                     std::min(times.size(), kMaxProfiledRuns)));
+    SPOTTER_ASSIGN_OR_RETURN(result.profile,
+                             MeasureProfile(*plan, memory, model.isa, context,
+                                            std::min(result.times.size(), kMaxProfiledRuns)));
   }
+  return result;
+}
 
+absl::StatusOr<Measurement> TimeFrames(DetectorOptions model, const BenchOptions& options,
+                                       cpu::ThreadPool& pool) {
+  const Extent size = {options.frame[1], options.frame[0]};
+  SPOTTER_RETURN_IF_ERROR(Within("--frame", CheckPictureSize(size)));
+  SPOTTER_ASSIGN_OR_RETURN(model.device, DeviceChoice::Named(options.on_device ? "opencl" : "cpu",
+                                                             {opencl::DiskCache::UsualFolder()}));
+  SPOTTER_ASSIGN_OR_RETURN(const auto detector, Detector::Load(model));
+  std::vector<uint8_t> pixels(3 * size.height * size.width);
+  std::ranges::generate(pixels, std::minstd_rand(1));
+  const RawPicture frame = {
+      .format = PixelFormat::kRgb, .width = size.width, .height = size.height, .data = pixels};
+  Detector::Workspace workspace(&pool);
+  Measurement result = {.shape = {size.height, size.width, 3},
+                        .precision = detector->backing().precision};
+  SPOTTER_ASSIGN_OR_RETURN(
+      result.times,
+      TimeRuns([&] { return detector->Detect(frame, {}, workspace).status(); }, options.seconds));
+  if (const auto& accelerator = model.device.accelerator) {
+    if (accelerator->counts().fallbacks > 0)
+      return absl::InternalError("some frames fell back to the CPU, so the times mean nothing");
+    result.device = accelerator->info().name;
+  }
+  return result;
+}
+
+}  // namespace
+
+absl::Status Bench(const DetectorOptions& model, const BenchOptions& options,
+                   cpu::ThreadPool& pool) {
+  if (options.profile && (options.on_device || !options.frame.empty()))
+    return Invalid("--profile is for the network alone, on the CPU");
+  SPOTTER_ASSIGN_OR_RETURN(const Measurement result, options.frame.empty()
+                                                         ? TimeNetwork(model, options, pool)
+                                                         : TimeFrames(model, options, pool));
+  const std::vector<double>& times = result.times;
   const double median = times[times.size() / 2];
   const double p90 = times[times.size() * 9 / 10];
-  const Shape shape = descs.empty() ? Shape() : descs[0].shape;
   const std::string isa(ToString(model.isa));
-  const std::string precision(network->precision());
   if (options.json) {
-    const Macs macs(*plan);
     Json report = {{"median_ms", median},
                    {"min_ms", times.front()},
                    {"p90_ms", p90},
                    {"runs", times.size()},
-                   {"threads", context.threads()},
+                   {"threads", pool.width()},
                    {"isa", isa},
-                   {"precision", precision},
-                   {"input_shape", shape},
-                   {"macs", macs.all},
-                   {"int8_macs", macs.int8},
-                   {"arena_bytes", plan->arena_bytes()}};
-    if (options.profile) report.update(ToJson(profile));
+                   {"device", options.on_device ? result.device : "cpu"},
+                   {"precision", result.precision},
+                   {"input_shape", result.shape}};
+    report.update(result.facts);
+    if (options.profile) report.update(ToJson(result.profile));
     PrintJson(report);
     return absl::OkStatus();
   }
-  if (options.profile) std::cout << ToTable(profile);
+  if (options.profile) std::cout << ToTable(result.profile);
   std::cout << absl::StrFormat(
-      "median %.2f ms, fastest %.2f, p90 %.2f (%d runs at %s; %s, %s, threads: %d)\n", median,
-      times.front(), p90, times.size(), ToString(shape), precision, isa, context.threads());
+      "median %.2f ms, fastest %.2f, p90 %.2f (%d runs at %s; %s, %s)\n", median, times.front(),
+      p90, times.size(), ToString(result.shape), result.precision,
+      options.on_device ? result.device : absl::StrCat(isa, ", threads: ", pool.width()));
   return absl::OkStatus();
 }
 

@@ -17,10 +17,13 @@ struct InspectOptions {
 struct RunOptions {
   std::vector<std::filesystem::path> inputs;
   std::filesystem::path output_dir;
+  bool on_device = false;
 };
 
 struct BenchOptions {
   Shape input_shape;  // Empty takes the model's full size.
+  Shape frame;  // Width and height. If given, such a frame is timed from its pixels to its boxes.
+  bool on_device = false;
   double seconds = 3;
   bool profile = false;
   bool json = false;
@@ -39,7 +42,8 @@ absl::Status Inspect(const DetectorOptions& model, const InspectOptions& options
 absl::Status RunNetwork(const DetectorOptions& model, const RunOptions& options,
                         cpu::ThreadPool& pool);
 
-// Prints the time of the whole graph, from row-major inputs to row-major outputs.
+// Prints the time of the whole graph, from row-major inputs to row-major outputs. On a device
+// that includes their upload and read-back.
 absl::Status Bench(const DetectorOptions& model, const BenchOptions& options,
                    cpu::ThreadPool& pool);
 

@@ -8,6 +8,7 @@
 #include <absl/strings/str_split.h>
 
 #include "engine/detect/text.h"
+#include "engine/device/placement.h"
 #include "engine/onnx/file.h"
 #include "engine/tools/commands.h"
 #include "engine/tools/file_facts.h"
@@ -112,6 +113,26 @@ absl::Status AddCost(const DetectorOptions& model, Report& report) {
   return absl::OkStatus();
 }
 
+absl::Status AddPlacement(const DetectorOptions& model, Report& report) {
+  SPOTTER_ASSIGN_OR_RETURN(const auto network, LoadNetwork(model, Target::kDevice));
+  SPOTTER_ASSIGN_OR_RETURN(const std::vector<TensorDesc> inputs, FullInputs(*network, model));
+  SPOTTER_ASSIGN_OR_RETURN(const auto plan, network->PlanFor(inputs));
+  const std::vector<bool> on_device = device::PlaceSteps(*plan);
+  std::map<std::string, int> on_cpu;
+  for (size_t i = 0; i < on_device.size(); ++i) {
+    if (!on_device[i]) ++on_cpu[plan->steps()[i].op];
+  }
+  const bool has_tail = !std::ranges::all_of(plan->outputs(), &TensorDesc::described);
+  std::string text = absl::StrCat(std::count(on_device.begin(), on_device.end(), true), " of ",
+                                  on_device.size(), " steps");
+  if (!on_cpu.empty()) absl::StrAppend(&text, "; on the CPU: ", WithCounts(on_cpu));
+  if (has_tail) text += "; the nodes whose shapes depend on the data run on the CPU";
+  report.AddRow("opencl", text);
+  report.json["opencl"] = {
+      {"steps", on_device.size()}, {"steps_on_cpu", on_cpu}, {"ends_on_cpu", has_tail}};
+  return absl::OkStatus();
+}
+
 absl::Status AddDetector(const DetectorOptions& model, Report& report) {
   SPOTTER_ASSIGN_OR_RETURN(const auto detector, Detector::Load(model));
   const ModelInfo& info = detector->info();
@@ -140,7 +161,8 @@ absl::Status AddDetector(const DetectorOptions& model, Report& report) {
 absl::Status Inspect(const DetectorOptions& model, const InspectOptions& options) {
   Report report;
   SPOTTER_RETURN_IF_ERROR(Within(model.model.string(), AddFile(model.model, report)));
-  const absl::Status cost = AddCost(model, report);
+  absl::Status cost = AddCost(model, report);
+  if (cost.ok()) cost = AddPlacement(model, report);
   absl::Status status = AddDetector(model, report);
   status.Update(cost);
   if (!status.ok()) report.json["error"] = std::string(status.message());

@@ -48,6 +48,14 @@ void AddThreads(CLI::App& command, Arguments& arguments) {
       ->capture_default_str();
 }
 
+void AddDevice(CLI::App& command, bool& on_device) {
+  command
+      .add_option_function<std::string>(
+          "--device", [&](const std::string& name) { on_device = name == "opencl"; },
+          "Where to compute; by default on the CPU")
+      ->check(CLI::IsMember({"cpu", "opencl"}));
+}
+
 void AddDescription(CLI::App& command, DetectorOptions& model) {
   command.add_option("--family", model.family, "The model's family, as for the server");
   command.add_option("--config", model.config, "Its YAML description, as for the server");
@@ -65,6 +73,7 @@ void AddRun(CLI::App& app, Arguments& arguments) {
   CLI::App& command = AddCommand(app, "run", "Run a network on ONNX TensorProto files",
                                  "net.onnx --input input_0.pb --output-dir out", arguments);
   AddThreads(command, arguments);
+  AddDevice(command, arguments.run.on_device);
   command.add_option("--input", arguments.run.inputs, "One file per input, in the model's order");
   command
       .add_option("--output-dir", arguments.run.output_dir, "Gets output_0.pb, output_1.pb, ...")
@@ -76,9 +85,16 @@ void AddBench(CLI::App& app, Arguments& arguments) {
                                  "yolox_nano.onnx --threads 1 --profile", arguments);
   BenchOptions& options = arguments.bench;
   AddThreads(command, arguments);
+  AddDevice(command, options.on_device);
   command.add_option("--input-shape", options.input_shape, "Such as 1,3,320,320")
       ->delimiter(',')
       ->check(Between(1, kMaxElements));
+  command
+      .add_option("--frame", options.frame, "Time a raw RGB frame to its boxes, such as 640x480")
+      ->delimiter('x')
+      ->expected(2)
+      ->check(Between(1, kMaxElements))
+      ->excludes("--input-shape");
   command.add_option("--seconds", options.seconds, "How long to run")
       ->check(Between(0, 3600))
       ->capture_default_str();

@@ -14,11 +14,18 @@ absl::StatusOr<HostTensor> ReadTensor(const std::filesystem::path& path) {
   return ParseTensor(bytes);
 }
 
+absl::StatusOr<std::vector<HostTensor>> RunOnDevice(const Network& network,
+                                                    std::span<HostTensor> inputs) {
+  SPOTTER_ASSIGN_OR_RETURN(device::Session session, OpenSession());
+  return session.RunOnce(network, inputs);
+}
+
 }  // namespace
 
 absl::Status RunNetwork(const DetectorOptions& model, const RunOptions& options,
                         cpu::ThreadPool& pool) {
-  SPOTTER_ASSIGN_OR_RETURN(const auto network, LoadNetwork(model));
+  SPOTTER_ASSIGN_OR_RETURN(const auto network,
+                           LoadNetwork(model, options.on_device ? Target::kDevice : Target::kCpu));
   std::vector<HostTensor> inputs;
   for (const std::filesystem::path& path : options.inputs) {
     absl::StatusOr<HostTensor> input = ReadTensor(path);
@@ -26,7 +33,9 @@ absl::Status RunNetwork(const DetectorOptions& model, const RunOptions& options,
     inputs.push_back(*std::move(input));
   }
   cpu::Context context(&pool);
-  SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> outputs, network->Run(inputs, context));
+  SPOTTER_ASSIGN_OR_RETURN(
+      const std::vector<HostTensor> outputs,
+      options.on_device ? RunOnDevice(*network, inputs) : network->Run(inputs, context));
 
   std::error_code error;
   std::filesystem::create_directories(options.output_dir, error);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/quantize/pictures.h"
+#include "kernels/opencl/disk_cache.h"
 
 namespace spotter::tools {
 namespace {
@@ -32,11 +33,18 @@ Shape UsualShape(Shape shape) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const DetectorOptions& model) {
-  auto network =
-      Network::FromFile(model.model, model.isa, model.exact ? Precision::kExact : Precision::kFast);
+absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const DetectorOptions& model, Target target) {
+  auto network = Network::FromFile(model.model, model.isa,
+                                   model.exact ? Precision::kExact : Precision::kFast, target);
   SPOTTER_RETURN_IF_ERROR(Within(model.model.string(), network.status()));
   return network;
+}
+
+absl::StatusOr<device::Session> OpenSession() {
+  SPOTTER_ASSIGN_OR_RETURN(
+      opencl::Device opened,
+      opencl::Device::Open(opencl::DeviceType::kAny, opencl::DiskCache::UsualFolder()));
+  return device::Session(std::move(opened));
 }
 
 absl::StatusOr<std::vector<TensorDesc>> FullInputs(const Network& network,

@@ -4,12 +4,16 @@
 #include <vector>
 
 #include "engine/detect/detector.h"
-#include "engine/runtime/network.h"
+#include "engine/device/session.h"
 
 namespace spotter::tools {
 
 // Errors name the file.
-absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const DetectorOptions& model);
+absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const DetectorOptions& model,
+                                                     Target target = Target::kCpu);
+
+// With the server's choice of device, and its cache.
+absl::StatusOr<device::Session> OpenSession();
 
 // What the model is measured at. `given`, unless empty, is the first input's shape. Otherwise open
 // sizes are the server's for this model. If it would refuse the model, a batch is 1 and a picture

@@ -13,26 +13,6 @@ namespace {
 // pixels of each row of the canvas: several whole cache lines.
 constexpr int64_t kBandRows = 32;
 
-simd::ColourMatrix MatrixFor(YuvEncoding encoding, const Normalization& normalization) {
-  using enum YuvEncoding;
-  const bool bt709 = encoding == kBt709Limited || encoding == kBt709Full;
-  const bool full = encoding == kBt601Full || encoding == kBt709Full;
-  // The shares of red and blue in the luma.
-  const float red = bt709 ? 0.2126f : 0.299f;
-  const float blue = bt709 ? 0.0722f : 0.114f;
-  const float green = 1 - red - blue;
-
-  const float y = full ? 1 : 255.0f / 219;
-  const float chroma_gain = full ? 2 : 2 * 255.0f / 224;
-  const float u = chroma_gain * (1 - blue);
-  const float v = chroma_gain * (1 - red);
-  simd::ColourMatrix rgb = {{{y, 0, v}, {y, -u * blue / green, -v * red / green}, {y, u, 0}}};
-  for (simd::ColourWeights& weights : rgb) {
-    weights.bias = (full ? 0 : -16 * y) - 128 * (weights.u + weights.v);
-  }
-  return normalization.Order(rgb);
-}
-
 // Where a band lies on the canvas.
 struct BandPlace {
   Extent size;  // Before it is transposed.
@@ -62,7 +42,7 @@ void WriteRgb(const simd::LetterboxKernels& kernels, const Normalization& how,
 // A row of `band` holds its Y, then its U, then its V.
 void WriteYuv(const simd::LetterboxKernels& kernels, YuvEncoding encoding, const Normalization& how,
               StridedRows<const uint8_t> band, const BandPlace& place) {
-  const simd::ColourMatrix matrix = MatrixFor(encoding, how);
+  const ColourMatrix matrix = MatrixFor(encoding, how);
   const auto [rows, columns] = place.size;
   if (!place.transpose) {
     for (int64_t i = 0; i < rows; ++i) {

@@ -6,10 +6,12 @@ namespace spotter::opencl {
 namespace {
 
 constexpr absl::string_view kSource =
+#include "move_box.cl.inc"
+// Then its user.
 #include "box_transform.cl.inc"
     ;
 
-Quantization CodingOf(const TensorDesc& tensor) {
+Quantization CodesOf(const TensorDesc& tensor) {
   return IsQuantized(tensor.type) ? tensor.quantization : Quantization{};
 }
 
@@ -22,8 +24,8 @@ absl::StatusOr<BoxTransform> BoxTransform::Create(const Device& device, BoxTrans
       Kernel kernel,
       Kernel::Build(device, kSource, ElementOption(desc.boxes.type), "transform_boxes"));
 
-  const float box_code = CodingOf(desc.boxes).scale;
-  const Quantization deltas = CodingOf(desc.deltas);
+  const float box_code = CodesOf(desc.boxes).scale;
+  const Quantization deltas = CodesOf(desc.deltas);
   Float4 delta_scale = desc.weights;
   for (float& weight : delta_scale) weight = deltas.scale / weight;
   const float correction = desc.correct_transform_coords ? 1 : 0;

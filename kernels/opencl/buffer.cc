@@ -38,11 +38,35 @@ absl::StatusOr<Buffer> Buffer::Slice(int64_t offset, int64_t bytes) const {
   return slice;
 }
 
-absl::Status Buffer::Write(const void* data) const {
+absl::StatusOr<Buffer> Buffer::Batch(int64_t frames, int64_t stride) const {
+  if (frames_ != 1 || frames < 1 || frames > kMaxFrames || stride < 1 || stride > size_ / frames) {
+    return Invalid(frames, " frames of ", stride, " bytes are no batch in a buffer of ", size_,
+                   "; the limit is ", kMaxFrames, " frames");
+  }
+  Buffer batch = *this;
+  batch.size_ = stride;
+  batch.frames_ = frames;
+  batch.frame_stride_ = frames > 1 ? stride : 0;
+  return batch;
+}
+
+Buffer Buffer::Frame(int64_t index) const {
+  Buffer frame = *this;
+  frame.offset_ += index * frame_stride_;
+  frame.frames_ = 1;
+  frame.frame_stride_ = 0;
+  return frame;
+}
+
+absl::Status Buffer::Write(const void* data) const { return CopyFrom(data, /*wait=*/true); }
+absl::Status Buffer::QueueWrite(const void* data) const { return CopyFrom(data, /*wait=*/false); }
+
+absl::Status Buffer::CopyFrom(const void* data, bool wait) const {
   SPOTTER_RETURN_IF_ERROR(CheckCopy(data));
   const cl::CommandQueue& queue = memory_->device.state_->queue;
-  return Check(queue.enqueueWriteBuffer(memory_->buffer, CL_TRUE, offset_, size_, data),
-               "write a buffer");
+  return Check(
+      queue.enqueueWriteBuffer(memory_->buffer, wait ? CL_TRUE : CL_FALSE, offset_, size_, data),
+      "write a buffer");
 }
 
 absl::Status Buffer::Read(void* data) const {
@@ -55,6 +79,7 @@ absl::Status Buffer::Read(void* data) const {
 bool Buffer::IsOn(const Device& device) const { return present() && memory_->device == device; }
 
 absl::Status Buffer::CheckCopy(const void* data) const {
+  if (frames_ > 1) return Invalid("a batch is copied one Frame at a time");
   return present() ? CheckPresent({{"data", data}}) : Invalid("the buffer is missing");
 }
 

@@ -1,144 +1,156 @@
 #include "kernels/opencl/convolution.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/opencl/operands.h"
+#include "kernels/opencl/tuner.h"
 
 namespace spotter::opencl {
 namespace {
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kSharedSource =
 #include "convolution.cl.inc"
     ;
+constexpr absl::string_view kDirectSource =
+#include "convolution_direct.cl.inc"
+    ;
+constexpr absl::string_view kTiledSource =
+#include "convolution_tiled.cl.inc"
+    ;
 
-// Both operands of a step must divide evenly among a tile's work-items.
-constexpr ConvolutionTile kTiles[] = {
-    {64, 64, 16, 1}, {128, 32, 16, 1}, {256, 16, 16, 1},  // Large outputs.
-    {32, 32, 32, 4}, {16, 16, 64, 16},                    // Small, deep ones.
-    {32, 32, 16, 1}, {16, 16, 8, 1},   {4, 4, 4, 1},      // Devices with small work-groups.
-};
-
-// The sizes of the matrix product.
-struct Product {
-  explicit Product(const ConvolutionDesc& desc)
-      : filters(desc.output.channels()),
-        pixels(ElementCount(desc.output.shape) / filters),
-        depth(ElementCount(desc.weights.shape) / filters) {}
-
-  int64_t Groups(const ConvolutionTile& tile) const {
-    return CeilDiv(pixels, tile.pixels) * CeilDiv(filters, tile.filters);
-  }
-
-  int64_t filters;
-  int64_t pixels;
-  int64_t depth;
-};
-
-// LOCAL_FLOATS of the .cl file. A compiler may refuse to build a kernel that has too many.
-int64_t LocalBytes(const ConvolutionTile& tile) {
-  return sizeof(float) *
-         std::max(tile.depth * (tile.pixels + 4 + tile.filters + 4), 16 * tile.group_size());
+std::string OptionsOf(const ConvolutionTile& tile) {
+  return tile.is_direct()
+             ? Define("ROWS", tile.rows)
+             : absl::StrCat(Define("ROWS", tile.rows), Define("GROUP", tile.group_size),
+                            Define("FILTERS", tile.filters), Define("DEPTH", tile.depth),
+                            Define("SLICES", tile.slices));
 }
 
-// Roughly the instructions that the busiest compute unit issues.
-int64_t Cost(const Product& product, const ConvolutionTile& tile, int64_t compute_units) {
-  constexpr int64_t kPerLoad = 16;
-  constexpr int64_t kPerOutput = 40;
-  const int64_t outputs = tile.pixels * tile.filters;
-  const int64_t per_column = outputs + kPerLoad * (tile.pixels + tile.filters);
-  return CeilDiv(product.Groups(tile), compute_units) *
-         (RoundUp(product.depth, tile.depth) * per_column + kPerOutput * outputs * tile.slices);
+// Sizes within a factor of two count as one, so that a new canvas seldom needs tuning.
+std::string TuningKey(const ConvolutionDesc& desc, const std::vector<ConvolutionTile>& tiles) {
+  std::string way = absl::StrCat(kSharedSource, kDirectSource, kTiledSource);
+  for (const ConvolutionTile& tile : tiles) absl::StrAppend(&way, tile.group_size, OptionsOf(tile));
+  return absl::StrCat("convolution ", std::hash<std::string>()(way), " ", ToString(desc.input.type),
+                      ToString(desc.input.layout), desc.may_round_operands ? " rounded " : " ",
+                      ToString(desc.weights.shape), desc.groups, ToString(desc.window.stride),
+                      ToString(desc.window.dilation),
+                      std::bit_width<uint64_t>(desc.output.pixels()));
 }
 
-// For each weight of a filter, in its order in memory, where the input that it multiplies lies.
-absl::StatusOr<Buffer> UploadTaps(const Device& device, const ConvolutionDesc& desc) {
-  const int64_t depth = Product(desc).depth;
-  SPOTTER_ASSIGN_OR_RETURN(Buffer buffer, Buffer::Allocate(device, depth * sizeof(Uint4)));
-  const Uint4 input = StridesAsUint4(desc.input);
-  const Uint4 weights = StridesAsUint4(desc.weights);
-  const Uint2 dilation = ToUint2(desc.window.dilation);
-  std::vector<Uint4> taps(depth);
-  for (uint32_t c = 0; c < desc.weights.channels(); ++c) {
-    for (uint32_t i = 0; i < desc.weights.height(); ++i) {
-      for (uint32_t j = 0; j < desc.weights.width(); ++j) {
-        const uint32_t y = i * dilation[0];
-        const uint32_t x = j * dilation[1];
-        taps[c * weights[1] + i * weights[2] + j * weights[3]] = {
-            y, x, c * input[1] + y * input[2] + x * input[3], 0};
-      }
-    }
-  }
-  SPOTTER_RETURN_IF_ERROR(buffer.Write(taps.data()));
-  return buffer;
-}
-
-absl::Status CheckSupported(const ConvolutionDesc& desc) {
-  SPOTTER_RETURN_IF_ERROR(ValidateDilated(desc));
-  if (!IsQuantized(desc.input.type)) return absl::OkStatus();
-  return Unsupported("input: type is ", ToString(desc.input.type), ", but OpenCL needs F32 or F16");
+// Zeros, since stray subnormals or NaN could change the times.
+absl::StatusOr<Buffer> Blank(const Device& device, const TensorDesc& tensor) {
+  if (!tensor.described()) return Buffer();
+  const std::vector<std::byte> zeros(ByteSize(tensor));
+  return Buffer::Upload(device, zeros.data(), std::ssize(zeros));
 }
 
 }  // namespace
 
-std::vector<ConvolutionTile> RankTiles(const DeviceInfo& device, const ConvolutionDesc& desc) {
-  std::vector<ConvolutionTile> tiles;
-  std::ranges::copy_if(kTiles, std::back_inserter(tiles), [&](const ConvolutionTile& tile) {
-    return tile.group_size() <= device.max_group_size &&
-           LocalBytes(tile) <= device.local_memory_bytes;
-  });
-  const Product product(desc);
-  std::ranges::stable_sort(tiles, {}, [&](const ConvolutionTile& tile) {
-    return std::pair(-tile.group_size(), Cost(product, tile, device.compute_units));
-  });
-  return tiles;
+absl::Status Convolution::Check(const ConvolutionDesc& desc) {
+  using enum DataType;
+  ConvolutionDesc wide = desc;
+  for (TensorDesc* tensor : {&wide.input, &wide.weights, &wide.bias, &wide.output, &wide.residual})
+    tensor->type = Widened(tensor->type);
+  SPOTTER_RETURN_IF_ERROR(Validate(wide));
+  SPOTTER_RETURN_IF_ERROR(CheckTensor("input", desc.input, {kF32, kF16, kQAsymm8}));
+  SPOTTER_RETURN_IF_ERROR(CheckTensor("output", desc.output, {kF32, kF16, kQAsymm8}));
+  if (desc.residual_order != Residual::kNone)
+    SPOTTER_RETURN_IF_ERROR(CheckTensor("residual", desc.residual, {kF32, kF16, kQAsymm8}));
+  if (desc.Requantizes() && desc.rounding == Rounding::kFixedPoint)
+    return Unsupported("rounding: on OpenCL, QASYMM8 needs kOnceToEven");
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Convolution> Convolution::Create(const Device& device, const ConvolutionDesc& desc) {
-  SPOTTER_RETURN_IF_ERROR(CheckSupported(desc));
-  absl::StatusOr<Convolution> convolution = Unsupported("no tile fits ", device.info().name);
-  for (const ConvolutionTile& tile : RankTiles(device.info(), desc)) {
-    convolution = Create(device, desc, tile);
-    if (!absl::IsUnimplemented(convolution.status())) break;
-  }
-  return convolution;
+absl::StatusOr<Convolution> Convolution::Create(const ConvolutionDesc& desc, const Filter& filter) {
+  SPOTTER_RETURN_IF_ERROR(Check(desc));
+  const DeviceInfo& device = filter.device_.info();
+  absl::StatusOr<Convolution> guessed = Create(desc, filter, GuessTile(device, desc));
+  return absl::IsUnimplemented(guessed.status()) ? Create(desc, filter, TilesFor(device, desc)[0])
+                                                 : guessed;
 }
 
-absl::StatusOr<Convolution> Convolution::Create(const Device& device, ConvolutionDesc desc,
+absl::StatusOr<Convolution> Convolution::Create(ConvolutionDesc desc, const Filter& filter,
                                                 const ConvolutionTile& tile) {
-  SPOTTER_RETURN_IF_ERROR(CheckSupported(desc));
-  const std::string tile_options =
-      absl::StrCat("-DPIXELS=", tile.pixels, " -DFILTERS=", tile.filters, " -DDEPTH=", tile.depth,
-                   " -DSLICES=", tile.slices);
+  SPOTTER_RETURN_IF_ERROR(Check(desc));
+  if (!filter.Fits(desc)) {
+    return Invalid("filter: it was not made for weights ", ToString(desc.weights.shape),
+                   " with this bias and groups");
+  }
+  const Device& device = filter.device_;
   const auto unfit = [&] {
-    return Unsupported("tile is ", tile_options, ", which ", device.info().name, " cannot run");
+    return Unsupported("tile is", OptionsOf(tile), ", which ", device.info().name, " cannot run");
   };
-  if (std::ranges::count(RankTiles(device.info(), desc), tile) == 0) return unfit();
-  const std::string options = absl::StrCat(ElementOption(desc.input.type), " -D",
-                                           ToString(desc.input.layout), " ", tile_options);
-  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kSource, options, "convolve"));
-  if (kernel.MaxGroupSize() < tile.group_size()) return unfit();
+  if (std::ranges::count(TilesFor(device.info(), desc), tile) == 0) return unfit();
+  const auto [stored, input_scale, input_zero, unused] =
+      CodingOf(desc.input.type, desc.input.quantization);
+  SPOTTER_ASSIGN_OR_RETURN(
+      Kernel kernel,
+      Kernel::Build(device,
+                    absl::StrCat(kSharedSource, tile.is_direct() ? kDirectSource : kTiledSource),
+                    absl::StrCat(Define("INPUT", stored), Define("HALF_WEIGHTS", filter.is_half_),
+                                 Define("SHARED_INPUT", filter.shares_input_), OptionsOf(tile)),
+                    "convolve"));
+  // A kernel may need too many registers for its work-group.
+  if (!tile.is_direct() && kernel.MaxGroupSize() < tile.group_size) return unfit();
 
   if (desc.residual_order == Residual::kNone) desc.residual = {};
-  SPOTTER_ASSIGN_OR_RETURN(const Buffer taps, UploadTaps(device, desc));
-  const Product product(desc);
-  kernel.Plan(
-      product.Groups(tile), tile.group_size(),
-      {taps, product.pixels, product.filters, product.depth, ToUint2(desc.input.extent()),
-       ToUint2(desc.output.extent()), ToUint2(desc.window.stride), ToUint2(desc.window.pad_before),
-       StridesAsUint4(desc.input), StridesAsUint4(desc.output), StridesAsUint4(desc.residual),
-       int64_t{desc.bias.described()}, static_cast<int64_t>(desc.residual_order), desc.activation});
+  Buffer table;
+  if (!desc.output_table.empty()) {
+    SPOTTER_ASSIGN_OR_RETURN(
+        table, Buffer::Upload(device, desc.output_table.data(), std::ssize(desc.output_table)));
+  }
+  const TensorDesc& output = desc.output;
+  const Window& window = desc.window;
+  std::vector<Argument> constants = {
+      filter.weights_, filter.factors_, table, output.pixels(), output.channels(),
+      desc.weights.channels(), output.channels() / desc.groups, ToUint2(desc.weights.extent()),
+      ToUint2(desc.input.extent()), ToUint2(output.extent()), ToUint2(window.stride),
+      ToUint2(window.dilation), ToUint2(window.pad_before), StridesAsUint4(desc.input),
+      StridesAsUint4(output), StridesAsUint4(desc.residual), input_zero,
+      // An S32 bias is in steps of the sums.
+      Float2{input_scale, desc.bias.type == DataType::kS32 ? input_scale : 1},
+      CodingOf(output.type, output.quantization),
+      CodingOf(desc.residual.type, desc.residual.quantization),
+      static_cast<int64_t>(desc.residual_order), int64_t{table.present()}, desc.activation};
+  if (tile.is_direct()) {
+    kernel.PlanItems(CeilDiv(output.pixels(), tile.rows) * CeilDiv(output.channels(), 4),
+                     std::move(constants), tile.group_size);
+  } else {
+    kernel.Plan(tile.GroupsFor(output), tile.group_size, std::move(constants));
+  }
   return Convolution(std::move(desc), std::move(kernel));
 }
 
-absl::Status Convolution::Run(const Buffer& input, const Buffer& weights, const Buffer& bias,
-                              const Buffer& output, const Buffer& residual) const {
+absl::StatusOr<Convolution> Convolution::Tuned(const ConvolutionDesc& desc, const Filter& filter) {
+  const Device& device = filter.device_;
+  if (!device.info().is_gpu) return Create(desc, filter);
+  SPOTTER_RETURN_IF_ERROR(Check(desc));
+  const std::vector<ConvolutionTile> tiles = TilesFor(device.info(), desc);
+  Buffer input;
+  Buffer output;
+  Buffer residual;
+  const auto way = [&](size_t index) -> absl::StatusOr<Tuner::Trial> {
+    SPOTTER_ASSIGN_OR_RETURN(const Convolution convolution, Create(desc, filter, tiles[index]));
+    if (!input.present()) {
+      SPOTTER_ASSIGN_OR_RETURN(input, Blank(device, desc.input));
+      SPOTTER_ASSIGN_OR_RETURN(output, Buffer::Allocate(device, ByteSize(desc.output)));
+      SPOTTER_ASSIGN_OR_RETURN(residual, Blank(device, convolution.desc_.residual));
+    }
+    return [&, convolution] { return convolution.Run(input, output, residual); };
+  };
+  SPOTTER_ASSIGN_OR_RETURN(const size_t fastest,
+                           Tuner::Fastest(device, TuningKey(desc, tiles), tiles.size(), way));
+  return Create(desc, filter, tiles[fastest]);
+}
+
+absl::Status Convolution::Run(const Buffer& input, const Buffer& output,
+                              const Buffer& residual) const {
   SPOTTER_RETURN_IF_ERROR(
       CheckOperands(kernel_.device(), {"output", output, desc_.output},
                     {{"input", input, desc_.input},
-                     {"weights", weights, desc_.weights},
-                     {"bias", bias, desc_.bias},
                      {"residual", residual, desc_.residual, /*may_be_output=*/true}}));
-  return Kernel::Enqueue({{kernel_, {input, weights, bias, output, residual}}});
+  return Kernel::Enqueue({{kernel_, {input, output, residual}}});
 }
 
 }  // namespace spotter::opencl

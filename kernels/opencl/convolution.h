@@ -1,39 +1,29 @@
 #pragma once
 
 #include <utility>
-#include <vector>
 
-#include "kernels/convolution.h"
+#include "kernels/opencl/convolution_tile.h"
+#include "kernels/opencl/filter.h"
 #include "kernels/opencl/kernel.h"
 
 namespace spotter::opencl {
 
-// One work-group's share of the matrix product: see cl/convolution.cl.
-struct ConvolutionTile {
-  int64_t pixels;
-  int64_t filters;
-  int64_t depth;
-  int64_t slices;
-
-  int64_t group_size() const { return pixels / 4 * (filters / 4) * slices; }
-  bool operator==(const ConvolutionTile&) const = default;
-};
-
-// The tiles within the device's limits, from the likely fastest for a valid `desc` to the slowest.
-std::vector<ConvolutionTile> RankTiles(const DeviceInfo& device, const ConvolutionDesc& desc);
-
-// F32 or F16, with one group.
+// F32, F16 and QASYMM8, in any groups. F32 and F16 tensors may be mixed. Sums are always F32, so a
+// QASYMM8 result that is all but a tie may be the CPU's neighbour.
 class Convolution {
  public:
-  // Takes the first of RankTiles that the device can run.
-  static absl::StatusOr<Convolution> Create(const Device& device, const ConvolutionDesc& desc);
-  // `tile` is one of RankTiles.
-  static absl::StatusOr<Convolution> Create(const Device& device, ConvolutionDesc desc,
-                                            const ConvolutionTile& tile);
+  static absl::Status Check(const ConvolutionDesc& desc);
 
-  // Queues the work. The weights are as described, not packed. `residual` may be `output`.
-  absl::Status Run(const Buffer& input, const Buffer& weights, const Buffer& bias,
-                   const Buffer& output, const Buffer& residual = {}) const;
+  // With the tile that GuessTile gives, if the device can run that.
+  static absl::StatusOr<Convolution> Create(const ConvolutionDesc& desc, const Filter& filter);
+  // `tile` is one of TilesFor.
+  static absl::StatusOr<Convolution> Create(ConvolutionDesc desc, const Filter& filter,
+                                            const ConvolutionTile& tile);
+  // On a GPU this times every tile, unless a layer like it has been timed before.
+  static absl::StatusOr<Convolution> Tuned(const ConvolutionDesc& desc, const Filter& filter);
+
+  // Queues the work. `residual` may be `output`.
+  absl::Status Run(const Buffer& input, const Buffer& output, const Buffer& residual = {}) const;
 
  private:
   Convolution(ConvolutionDesc desc, Kernel kernel)

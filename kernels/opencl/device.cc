@@ -60,10 +60,14 @@ absl::StatusOr<DeviceInfo> Describe(const cl::Device& device) {
 
 }  // namespace
 
-absl::StatusOr<Device> Device::Open(DeviceType type) {
+absl::StatusOr<Device> Device::Open(DeviceType type, const std::filesystem::path& cache) {
   auto state = std::make_shared<State>();
   SPOTTER_ASSIGN_OR_RETURN(state->device, Find(type));
   SPOTTER_ASSIGN_OR_RETURN(state->info, Describe(state->device));
+  const cl::Platform platform(state->device.getInfo<CL_DEVICE_PLATFORM>());
+  state->cache = {cache, absl::StrCat(state->info.name, "\n", state->info.driver_version, "\n",
+                                      state->device.getInfo<CL_DEVICE_VERSION>(), "\n",
+                                      platform.getInfo<CL_PLATFORM_VERSION>())};
   cl_int code = CL_SUCCESS;
   state->context = cl::Context(state->device, nullptr, nullptr, nullptr, &code);
   SPOTTER_RETURN_IF_ERROR(Check(code, "create a context on " + state->info.name));

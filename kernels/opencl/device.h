@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <utility>
@@ -30,7 +31,9 @@ struct DeviceInfo {
 class Device {
  public:
   // Loads the drivers. The error is NotFound if there is none, or none has such a device.
-  static absl::StatusOr<Device> Open(DeviceType type = DeviceType::kAny);
+  // `cache`, unless empty, is a folder that keeps programs and tuning from one process to the next.
+  static absl::StatusOr<Device> Open(DeviceType type = DeviceType::kAny,
+                                     const std::filesystem::path& cache = {});
 
   const DeviceInfo& info() const;
   int64_t program_count() const;
@@ -43,6 +46,7 @@ class Device {
  private:
   friend class Buffer;
   friend class Kernel;
+  friend class Tuner;
   struct State;
 
   explicit Device(std::shared_ptr<State> state) : state_(std::move(state)) {}

@@ -1,6 +1,6 @@
 #pragma once
 
-// The OpenCL objects behind Device, Buffer and Kernel. Only their .cc files include this.
+// The OpenCL objects behind Device, Buffer, Kernel and Tuner. Only their .cc files include this.
 
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
@@ -8,12 +8,12 @@
 #include <map>
 #include <mutex>
 #include <string>
-#include <utility>
 
 #include <CL/opencl.hpp>
 
 #include "kernels/opencl/buffer.h"
 #include "kernels/opencl/device.h"
+#include "kernels/opencl/disk_cache.h"
 
 namespace spotter::opencl {
 
@@ -27,12 +27,16 @@ struct Device::State {
   cl::Device device;
   cl::Context context;
   cl::CommandQueue queue;
+  DiskCache cache;
 
   // Held while a kernel's arguments are set and it is queued.
   std::mutex launch_mutex;
 
   std::mutex programs_mutex;
-  std::map<std::pair<std::string, std::string>, cl::Program> programs;  // By options and source.
+  std::map<std::string, cl::Program> programs;  // By options and source.
+
+  std::mutex tuning_mutex;
+  std::map<std::string, size_t> fastest;
 };
 
 struct Buffer::Memory {

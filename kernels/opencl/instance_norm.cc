@@ -67,8 +67,9 @@ absl::StatusOr<InstanceNorm> InstanceNorm::Create(const Device& device,
       std::min(measure.MaxGroupSize(kMomentsBytes), normalize.MaxGroupSize(kMomentsBytes));
   const Division division = Divide(input, group_size, device.info().compute_units);
   const int64_t planes = input.batch() * input.channels();
-  SPOTTER_ASSIGN_OR_RETURN(Buffer partial,
-                           Buffer::Allocate(device, planes * division.chunks * kMomentsBytes));
+  SPOTTER_ASSIGN_OR_RETURN(
+      Buffer partial,
+      Buffer::Allocate(device, kMaxFrames * planes * division.chunks * kMomentsBytes));
 
   const int64_t member_distance = input.layout == Layout::kNhwc ? division.teams : 1;
   std::vector<Argument> constants = {planes,
@@ -99,8 +100,10 @@ absl::Status InstanceNorm::Run(const Buffer& input, const Buffer& output, const 
                                         {{"input", input, desc_.input, /*may_be_output=*/true},
                                          {"gamma", gamma, per_channel},
                                          {"beta", beta, per_channel}}));
+  SPOTTER_ASSIGN_OR_RETURN(const Buffer partial,
+                           partial_.Batch(result.frames(), partial_.size() / kMaxFrames));
   return Kernel::Enqueue(
-      {{measure_, {input, partial_}}, {normalize_, {input, partial_, result, gamma, beta}}});
+      {{measure_, {input, partial}}, {normalize_, {input, partial, result, gamma, beta}}});
 }
 
 }  // namespace spotter::opencl

@@ -26,7 +26,7 @@ class InstanceNorm {
   InstanceNormDesc desc_;
   Kernel measure_;
   Kernel normalize_;
-  Buffer partial_;  // The moments of each chunk of each plane.
+  Buffer partial_;  // The moments of each chunk of each plane of each frame.
 };
 
 }  // namespace spotter::opencl

@@ -10,37 +10,57 @@ namespace {
 
 constexpr absl::string_view kCommonSource =
 #include "common.cl.inc"
+// Then what builds on it.
+#include "coding.cl.inc"
     ;
 
 // Larger work-groups gain nothing, and leave a compute unit fewer to switch between.
 constexpr int64_t kLargestGroup = 256;
 
+enum class Stored { kFloats, kHalves, kCodes };
+
 // The values of the enumerations that the .cl files share with the descriptions.
 std::string CommonOptions() {
-  const auto define = [](const char* name, auto value) {
-    return absl::StrCat(" -D", name, "=", static_cast<int>(value));
-  };
   using enum Activation::Kind;
-  return absl::StrCat("-cl-std=CL1.2", define("CLAMP", kClamp), define("LEAKY_RELU", kLeakyRelu),
-                      define("SIGMOID", kSigmoid), define("SILU", kSilu),
-                      define("HARD_SIGMOID", kHardSigmoid), define("HARD_SWISH", kHardSwish),
-                      define("MISH", kMish), define("GELU", kGelu),
-                      define("NO_RESIDUAL", Residual::kNone),
-                      define("BEFORE_ACTIVATION", Residual::kBeforeActivation),
-                      define("AFTER_ACTIVATION", Residual::kAfterActivation));
+  return absl::StrCat(
+      "-cl-std=CL1.2 -w", Define("CLAMP", kClamp), Define("LEAKY_RELU", kLeakyRelu),
+      Define("SIGMOID", kSigmoid), Define("SILU", kSilu), Define("HARD_SIGMOID", kHardSigmoid),
+      Define("HARD_SWISH", kHardSwish), Define("MISH", kMish), Define("GELU", kGelu),
+      Define("NO_RESIDUAL", Residual::kNone),
+      Define("BEFORE_ACTIVATION", Residual::kBeforeActivation),
+      Define("AFTER_ACTIVATION", Residual::kAfterActivation), Define("AS_FLOATS", Stored::kFloats),
+      Define("AS_HALVES", Stored::kHalves), Define("AS_CODES", Stored::kCodes));
 }
 
 absl::StatusOr<cl::Program> Compile(const cl::Context& context, const cl::Device& device,
-                                    absl::string_view source, const std::string& options) {
+                                    const std::string& source, const std::string& options) {
   cl_int code = CL_SUCCESS;
-  cl::Program program(context, absl::StrCat(kCommonSource, source), /*build=*/false, &code);
+  cl::Program program(context, source, /*build=*/false, &code);
   SPOTTER_RETURN_IF_ERROR(Check(code, "create the program"));
-  code = program.build(device, absl::StrCat(CommonOptions(), " ", options).c_str());
+  code = program.build(device, options.c_str());
   if (code == CL_SUCCESS) return program;
-  const absl::Status failure = Check(code, absl::StrCat("build with \"", options, "\""));
+  const absl::Status failure = Check(code, "build the program");
   return absl::Status(
       failure.code(),
       absl::StrCat(failure.message(), "\n", program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device)));
+}
+
+absl::StatusOr<cl::Program> LoadOrCompile(const cl::Context& context, const cl::Device& device,
+                                          const DiskCache& cache, const std::string& source,
+                                          const std::string& options) {
+  const std::string key = absl::StrCat(options, "\n", source);
+  if (const std::optional<std::string> binary = cache.Find(key)) {
+    cl_int code = CL_SUCCESS;
+    cl::Program program(context, {device}, {{binary->begin(), binary->end()}}, nullptr, &code);
+    if (code == CL_SUCCESS && program.build(device, options.c_str()) == CL_SUCCESS) return program;
+  }
+  SPOTTER_ASSIGN_OR_RETURN(cl::Program program, Compile(context, device, source, options));
+  cl::Program::Binaries binaries;
+  if (cache.enabled() && program.getInfo(CL_PROGRAM_BINARIES, &binaries) == CL_SUCCESS &&
+      binaries.size() == 1) {
+    cache.Store(key, std::string(binaries[0].begin(), binaries[0].end()));
+  }
+  return program;
 }
 
 }  // namespace
@@ -55,14 +75,20 @@ class Kernel::Function {
     next_ = 0;
     code_ = CL_SUCCESS;
     const Kernel& plan = call.kernel;
-    for (const Buffer& buffer : call.buffers) Pass(buffer);
-    for (const Argument& constant : plan.constants_) {
-      std::visit([this](const auto& value) { Pass(value); }, constant);
+    int64_t frames = 1;
+    for (const Buffer& buffer : call.buffers) {
+      Pass(buffer);
+      frames = std::max(frames, buffer.frames());
+    }
+    if (!has_constants_) {
+      for (const Argument& constant : plan.constants_)
+        std::visit([this](const auto& value) { Pass(value); }, constant);
     }
     SPOTTER_RETURN_IF_ERROR(Within(name_, Check(code_, "set the arguments")));
-    const cl_int code = queue.enqueueNDRangeKernel(kernel_, cl::NullRange,
-                                                   cl::NDRange(plan.groups_ * plan.group_size_),
-                                                   cl::NDRange(plan.group_size_));
+    has_constants_ = true;
+    const cl_int code = queue.enqueueNDRangeKernel(
+        kernel_, cl::NullRange, cl::NDRange(plan.groups_ * plan.group_size_, frames),
+        cl::NDRange(plan.group_size_, 1));
     return Within(name_, Check(code, "launch"));
   }
 
@@ -75,7 +101,7 @@ class Kernel::Function {
   void Pass(LocalMemory memory) { Pass(cl::Local(memory.bytes)); }
   void Pass(const Buffer& buffer) {
     Pass(buffer.present() ? buffer.memory_->buffer : cl::Buffer());
-    Pass(static_cast<cl_ulong>(buffer.offset()));
+    Pass(std::array{buffer.offset(), buffer.frame_stride()});
   }
   void Pass(const Activation& activation) {
     Pass(static_cast<cl_uint>(activation.kind));
@@ -84,6 +110,7 @@ class Kernel::Function {
 
   cl::Kernel kernel_;
   std::string name_;
+  bool has_constants_ = false;  // A cl::Kernel keeps its arguments.
   cl_uint next_ = 0;
   cl_int code_ = CL_SUCCESS;
 };
@@ -100,15 +127,24 @@ Uint4 StridesAsUint4(const TensorDesc& picture) {
 
 std::string ElementOption(DataType type) { return absl::StrCat("-D", ToString(type)); }
 
+Float4 CodingOf(DataType type, const Quantization& quantization) {
+  const Stored stored = type == DataType::kF32   ? Stored::kFloats
+                        : type == DataType::kF16 ? Stored::kHalves
+                                                 : Stored::kCodes;
+  const auto [scale, zero] = type == DataType::kQAsymm8 ? quantization : Quantization();
+  return {static_cast<float>(stored), scale, static_cast<float>(zero), 0};
+}
+
 absl::StatusOr<Kernel> Kernel::Build(const Device& device, absl::string_view source,
                                      const std::string& options, const std::string& function) {
   Device::State& state = *device.state_;
   const std::scoped_lock lock(state.programs_mutex);
-  const std::pair key(options, std::string(source));
+  const std::string key = absl::StrCat(options, "\n", source);
   if (!state.programs.contains(key)) {
     const absl::StatusOr<cl::Program> program =
-        Compile(state.context, state.device, source, options);
-    SPOTTER_RETURN_IF_ERROR(Within(function, program.status()));
+        LoadOrCompile(state.context, state.device, state.cache, absl::StrCat(kCommonSource, source),
+                      absl::StrCat(CommonOptions(), " ", options));
+    SPOTTER_RETURN_IF_ERROR(Within(absl::StrCat(function, " ", options), program.status()));
     state.programs.emplace(key, *program);
   }
 
@@ -150,8 +186,8 @@ void Kernel::Plan(int64_t groups, int64_t group_size, std::vector<Argument> cons
   constants_ = std::move(constants);
 }
 
-void Kernel::PlanItems(int64_t items, std::vector<Argument> constants) {
-  const int64_t group_size = MaxGroupSize();
+void Kernel::PlanItems(int64_t items, std::vector<Argument> constants, int64_t group_size) {
+  group_size = std::min(group_size, MaxGroupSize());
   Plan(CeilDiv(items, group_size), group_size, std::move(constants));
 }
 

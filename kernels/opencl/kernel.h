@@ -38,6 +38,15 @@ Uint4 StridesAsUint4(const TensorDesc& picture);
 // The option that sets the type which load() and store() convert from and to.
 std::string ElementOption(DataType type);
 
+// The Coding of cl/coding.cl. U8 counts as codes that stand for themselves.
+Float4 CodingOf(DataType type, const Quantization& quantization = {});
+
+// An option that gives the .cl files the value of an enumerator.
+template <typename Enum>
+std::string Define(absl::string_view name, Enum value) {
+  return absl::StrCat(" -D", name, "=", static_cast<int>(value));
+}
+
 class Kernel {
  public:
   struct Call {
@@ -45,12 +54,13 @@ class Kernel {
     std::initializer_list<Buffer> buffers;
   };
 
-  // `function` of cl/common.cl followed by `source`. The device builds each source once per set of
-  // options. A compiler's error comes with its log.
+  // `function` of cl/common.cl, cl/coding.cl and then `source`. The device builds each source once
+  // per set of options. A compiler's error comes with its log.
   static absl::StatusOr<Kernel> Build(const Device& device, absl::string_view source,
                                       const std::string& options, const std::string& function);
 
-  // Queues the calls, all for one device, with no other thread's between them.
+  // Queues the calls, all for one device, with no other thread's between them. Each runs on as many
+  // frames as the longest batch among its buffers has.
   static absl::Status Enqueue(std::initializer_list<Call> calls);
 
   const Device& device() const { return device_; }
@@ -58,10 +68,10 @@ class Kernel {
   // work-item adds that much LocalMemory. 0 if there is none.
   int64_t MaxGroupSize(int64_t local_bytes_per_item = 0) const;
 
-  // Fixes the one-dimensional grid, and the arguments that follow each call's buffers.
+  // Fixes one frame's grid, and the arguments that follow each call's buffers. Call it once.
   void Plan(int64_t groups, int64_t group_size, std::vector<Argument> constants);
-  // Likewise, for at least `items` work-items that do not cooperate.
-  void PlanItems(int64_t items, std::vector<Argument> constants);
+  // Likewise, for at least `items` work-items that do not cooperate, in groups up to that size.
+  void PlanItems(int64_t items, std::vector<Argument> constants, int64_t group_size = 256);
 
  private:
   class Function;

@@ -3,20 +3,14 @@
 namespace spotter::opencl {
 namespace {
 
-absl::Status CheckBuffer(const Device& device, const Buffer& buffer, const TensorDesc& tensor) {
-  if (!tensor.described()) {
-    return buffer.present() ? Invalid("there is a buffer, but the description has no use for it")
-                            : absl::OkStatus();
+absl::Status CheckOperand(const Device& device, const Operand& operand) {
+  const TensorDesc& tensor = operand.tensor;
+  if (tensor.described()) {
+    return CheckBuffer(device, operand.name, operand.buffer, tensor.type,
+                       ByteSize(tensor) / SizeOf(tensor.type));
   }
-  if (!buffer.present()) return Invalid("the buffer is missing");
-  if (!buffer.IsOn(device)) return Invalid("the buffer belongs to another Device");
-  if (buffer.size() < ByteSize(tensor)) {
-    return Invalid("the buffer has ", buffer.size(), " bytes, but needs ", ByteSize(tensor));
-  }
-  if (buffer.offset() % SizeOf(tensor.type) != 0) {
-    return Invalid("offset ", buffer.offset(), " is not aligned for ", ToString(tensor.type));
-  }
-  return absl::OkStatus();
+  if (!operand.buffer.present()) return absl::OkStatus();
+  return Invalid(operand.name, ": there is a buffer, but the description has no use for it");
 }
 
 // Bytes from one pixel to the next, or 0 if the pixels are not stored whole.
@@ -48,11 +42,32 @@ bool Damages(const Operand& output, const Operand& input) {
 
 }  // namespace
 
+absl::Status CheckBuffer(const Device& device, absl::string_view name, const Buffer& buffer,
+                         DataType type, int64_t count) {
+  if (!buffer.present()) return Invalid(name, ": the buffer is missing");
+  if (!buffer.IsOn(device)) return Invalid(name, ": the buffer belongs to another Device");
+  const int64_t size = SizeOf(type);
+  if (buffer.size() < count * size)
+    return Invalid(name, ": the buffer has ", buffer.size(), " bytes, but needs ", count * size);
+  if (buffer.offset() % size != 0 || buffer.frame_stride() % size != 0)
+    return Invalid(name, ": offset ", buffer.offset(), " is not aligned for ", ToString(type));
+  return absl::OkStatus();
+}
+
+absl::Status CheckFrames(const Buffer& output, std::initializer_list<Buffer> inputs) {
+  for (const Buffer& input : inputs) {
+    if (input.frames() != 1 && input.frames() != output.frames())
+      return Invalid("an input has ", input.frames(), " frames, but the output ", output.frames());
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckOperands(const Device& device, const Operand& output,
                            std::initializer_list<Operand> inputs) {
-  SPOTTER_RETURN_IF_ERROR(Within(output.name, CheckBuffer(device, output.buffer, output.tensor)));
+  SPOTTER_RETURN_IF_ERROR(CheckOperand(device, output));
   for (const Operand& input : inputs) {
-    SPOTTER_RETURN_IF_ERROR(Within(input.name, CheckBuffer(device, input.buffer, input.tensor)));
+    SPOTTER_RETURN_IF_ERROR(CheckOperand(device, input));
+    SPOTTER_RETURN_IF_ERROR(CheckFrames(output.buffer, {input.buffer}));
     if (Damages(output, input)) return Invalid(input.name, ": the buffer overlaps ", output.name);
   }
   return absl::OkStatus();

@@ -3,7 +3,6 @@
 // applies the offsets itself, under the same output names. RetinaFace adds five landmarks.
 
 #include <algorithm>
-#include <cmath>
 
 #include "engine/detect/family.h"
 
@@ -42,19 +41,11 @@ Anchors Squares(std::initializer_list<std::initializer_list<float>> levels) {
 }
 
 Locator PriorOffsets(const Priors& priors, std::array<float, 2> variances) {
-  return OneByOne([=](const Prediction& prediction, Extent canvas, Detection& found) {
-    const std::array<float, 4> prior = priors.At(prediction.cell, canvas);
-    const auto point = [&](const Row& offsets, int64_t i) {
-      return Landmark{prior[0] + offsets[i] * variances[0] * prior[2],
-                      prior[1] + offsets[i + 1] * variances[0] * prior[3]};
-    };
-    const Row& box = prediction.box;
-    const Landmark centre = point(box, 0);
-    found.box = BoxAround(centre.x, centre.y, prior[2] * std::exp(box[2] * variances[1]),
-                          prior[3] * std::exp(box[3] * variances[1]));
-    for (int64_t i = 0; i < prediction.landmarks.size; i += 2)
-      found.landmarks.push_back(point(prediction.landmarks, i));
-  });
+  return {{BoxForm::kCentreAndLogSize, variances[0], variances[1]},
+          [priors](const Cell& cell, Extent canvas) {
+            const auto [x, y, width, height] = priors.At(cell, canvas);
+            return Anchor{x, y, width, height, width, height};
+          }};
 }
 
 absl::StatusOr<Head> MatchPriors(const Signature& model, Priors priors, bool has_landmarks) {

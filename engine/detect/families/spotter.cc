@@ -2,38 +2,21 @@
 // has one square anchor, four strides wide, which the bounding-box transform moves by the deltas.
 
 #include "engine/detect/family.h"
-#include "kernels/cpu/box_transform.h"
 
 namespace spotter {
 namespace {
 
-// The transform counts both end pixels in a box's width.
-Box AnchorOf(const Cell& cell) {
-  const auto near = [&](float index) { return (index + 0.5f - 2) * cell.stride; };
-  const auto far = [&](float index) { return (index + 0.5f + 2) * cell.stride - 1; };
-  return {near(cell.x), near(cell.y), far(cell.x), far(cell.y)};
-}
-
-absl::Status Locate(const HeadInput& input, std::span<const Prediction> predictions,
-                    std::span<Detection> found) {
-  std::vector<Box> anchors;
-  std::vector<float> deltas;
-  for (const Prediction& prediction : predictions) {
-    anchors.push_back(AnchorOf(prediction.cell));
-    deltas.insert(deltas.end(), prediction.box.first, prediction.box.first + 4);
-  }
-  const TensorDesc rows = {DataType::kF32, {std::ssize(found), 4}};
-  const BoxTransformDesc desc = {.boxes = rows,
-                                 .deltas = rows,
-                                 .image_width = static_cast<float>(input.canvas.width),
-                                 .image_height = static_cast<float>(input.canvas.height),
-                                 .weights = {4, 4, 2, 2}};
-  SPOTTER_ASSIGN_OR_RETURN(const auto transform, cpu::BoxTransform::Create(desc, input.isa));
-  std::vector<Box> boxes(found.size());
-  SPOTTER_RETURN_IF_ERROR(
-      transform.Run(input.context, anchors.data(), deltas.data(), boxes.data()));
-  for (size_t i = 0; i < found.size(); ++i) found[i].box = boxes[i];
-  return absl::OkStatus();
+Locator Deltas() {
+  return {{.form = BoxForm::kTransform, .offset_gain = 0.25f, .size_gain = 0.5f},
+          [](const Cell& cell, Extent /*canvas*/) {
+            const float side = 4 * cell.stride;
+            return Anchor{(cell.x + 0.5f) * cell.stride - side / 2,
+                          (cell.y + 0.5f) * cell.stride - side / 2,
+                          side,
+                          side,
+                          side,
+                          side};
+          }};
 }
 
 absl::StatusOr<Head> Match(const Signature& model) {
@@ -48,9 +31,10 @@ absl::StatusOr<Head> Match(const Signature& model) {
   const std::optional<Field> deltas = field("deltas");
   if (model.outputs.size() != 2 || !scores || !deltas || deltas->columns != 4)
     return Unlike("\"scores\" [1,", cells, ",classes], \"deltas\" [1,", cells, ",4]");
-  return Head{.classes = scores->columns,
-              .branches = {{.scores = {*scores}, .boxes = *deltas, .grid = grid, .locate = Locate}},
-              .reading = "scores and deltas for one anchor in each cell"};
+  return Head{
+      .classes = scores->columns,
+      .branches = {{.scores = {*scores}, .boxes = *deltas, .grid = grid, .locate = Deltas()}},
+      .reading = "scores and deltas for one anchor in each cell"};
 }
 
 }  // namespace

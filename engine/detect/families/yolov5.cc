@@ -12,16 +12,16 @@ namespace {
 constexpr char kExpected[] = "[1,3 x cells,5+classes], or with anchors one map for each stride";
 
 Locator AnchorOffsets(const std::vector<AnchorSize>& anchors, bool are_logits) {
-  return OneByOne([=](const Prediction& prediction, Extent /*canvas*/, Detection& found) {
-    const Cell& cell = prediction.cell;
-    const auto twice = [&](int i) {
-      return 2 * (are_logits ? Sigmoid(prediction.box[i]) : prediction.box[i]);
-    };
-    const auto [width, height] = anchors[cell.anchor];
-    found.box = BoxAround((twice(0) - 0.5f + cell.x) * cell.stride,
-                          (twice(1) - 0.5f + cell.y) * cell.stride, twice(2) * twice(2) * width,
-                          twice(3) * twice(3) * height);
-  });
+  return {{are_logits ? BoxForm::kBoundedLogits : BoxForm::kBounded},
+          [anchors](const Cell& cell, Extent /*canvas*/) {
+            const auto [width, height] = anchors[cell.anchor];
+            return Anchor{(cell.x - 0.5f) * cell.stride,
+                          (cell.y - 0.5f) * cell.stride,
+                          width,
+                          height,
+                          cell.stride,
+                          cell.stride};
+          }};
 }
 
 Branch MapBranch(const Field& rows, const Grid& grid, const std::vector<AnchorSize>& anchors,

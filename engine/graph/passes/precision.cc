@@ -24,13 +24,34 @@ size_t DataInputs(const Node& node) {
 
 }  // namespace
 
+void DropDynamicQuantization(Graph& graph) {
+  const Links links(graph);
+  for (Node& conv : graph.nodes) {
+    if (conv.op != "Conv" || conv.input(Node::kScaleInput) == kNoValue) continue;
+    const HostTensor& codes = *graph.Constant(conv.inputs[1]);
+    const float shift = codes.type() == DataType::kS8 ? 128 : 0;
+    HostTensor weights = codes.As(DataType::kF32);
+    const int64_t depth = weights.size() / weights.shape()[0];
+    for (int64_t i = 0; i < weights.size(); ++i) {
+      const auto [scale, zero] = conv.filter_quantization[i / depth];
+      float& weight = weights.data<float>()[i];
+      weight = (weight + shift - static_cast<float>(zero)) * scale;
+    }
+    conv.inputs[0] = links.Producer(conv.inputs[0], "DynamicQuantizeLinear")->inputs[0];
+    conv.inputs[1] = graph.AddConstant(conv.name + " weights", std::move(weights));
+    conv.inputs.resize(Node::kScaleInput);
+    conv.filter_quantization.clear();
+  }
+  RemoveDeadNodes(graph);
+}
+
 void NarrowPictures(Graph& graph) {
   const auto is_float_conv = [](const Node& node) {
     return node.op == "Conv" && node.filter_quantization.empty();
   };
   std::vector<bool> precise(graph.values.size());
   for (const ValueId value : graph.outputs) precise[value] = true;
-  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile libstdc++'s views.
+  // NOLINTNEXTLINE(modernize-loop-convert): the fuzzers' Clang 14 cannot compile libstdc++'s views.
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const bool feeds_precise = std::ranges::any_of(node->outputs, [&](ValueId value) {
       return precise[value] || graph.values[value].quantization;

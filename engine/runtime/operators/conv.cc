@@ -12,7 +12,8 @@ Shape WithHeight(Shape values) {
 
 struct ConvRule {
   static ConvRule Read(NodeReader& reader) {
-    return {WindowRule::Read(reader), reader.Int("group", 1), reader.node().may_round_operands};
+    return {WindowRule::Read(reader), reader.Int("group", 1), reader.node().may_round_operands,
+            reader.for_device()};
   }
 
   absl::StatusOr<PackedFilter> Pack(const HostTensor& weights, const HostTensor* bias,
@@ -24,7 +25,7 @@ struct ConvRule {
     kernel.assign(shape.begin() + 2, shape.end());
     SPOTTER_ASSIGN_OR_RETURN(const auto axes, windows.ForKernel(kernel));
     return PackedFilter::Pack({WithHeight(shape), &weights, bias, std::move(quantization), groups,
-                               ToWindow(axes), may_round_operands},
+                               ToWindow(axes), may_round_operands, for_device},
                               isa);
   }
 
@@ -43,6 +44,7 @@ struct ConvRule {
   WindowRule windows;
   int64_t groups = 1;
   bool may_round_operands = false;
+  bool for_device = false;
   Shape kernel;
 };
 
@@ -63,8 +65,8 @@ struct PixelPairs {
   static std::optional<PixelPairs> For(const ConvRule& rule, const HostTensor& weights,
                                        const HostTensor* bias, cpu::Isa isa) {
     const Shape& shape = weights.shape();
-    if (!rule.may_round_operands || rule.groups != 1 || shape.size() != 4 || shape[1] % 2 == 0 ||
-        rule.windows.pads_same()) {
+    if (!rule.may_round_operands || rule.for_device || rule.groups != 1 || shape.size() != 4 ||
+        shape[1] % 2 == 0 || rule.windows.pads_same()) {
       return std::nullopt;
     }
     const std::vector<AxisWindow> axes = rule.windows.ForKernel(rule.kernel).value();
@@ -193,6 +195,7 @@ absl::StatusOr<Operator> ConvInteger(NodeReader& reader, cpu::Isa /*isa*/) {
     SPOTTER_ASSIGN_OR_RETURN(const auto values, builder.Evaluate(codes));
     SPOTTER_ASSIGN_OR_RETURN(auto zeros, FilterZeros(builder, 3, weights.type, weights.shape[0]));
     ConvRule rule = given;
+    rule.for_device = false;  // Only the CPU gives S32 sums.
     SPOTTER_ASSIGN_OR_RETURN(const PackedFilter filter,
                              rule.Pack(*values, nullptr, std::move(zeros), builder.isa()));
     PackedFilter::Use use;

@@ -28,7 +28,9 @@ struct TransposedRule {
               *from++;
       }
     }
-    return PackedFilter::Pack({.shape = matrix.shape(), .values = &matrix, .groups = groups}, isa);
+    return PackedFilter::Pack(
+        {.shape = matrix.shape(), .values = &matrix, .groups = groups, .for_device = for_device},
+        isa);
   }
 
   // Sets the padding where it follows from the output's size.
@@ -117,6 +119,7 @@ struct TransposedRule {
   int64_t groups;
   Shape extra;   // output_padding
   Shape wanted;  // output_shape
+  bool for_device;
   Shape kernel;
   int64_t filters = 0;  // Per group.
 };
@@ -126,7 +129,7 @@ struct TransposedRule {
 absl::StatusOr<Operator> ConvTranspose(NodeReader& reader, cpu::Isa isa) {
   TransposedRule rule = {WindowRule::Read(reader), reader.Int("group", 1),
                          reader.Find<Shape>("output_padding").value_or(Shape()),
-                         reader.Find<Shape>("output_shape").value_or(Shape())};
+                         reader.Find<Shape>("output_shape").value_or(Shape()), reader.for_device()};
   if (const HostTensor* weights = reader.Constant(1)) {
     SPOTTER_ASSIGN_OR_RETURN(const PackedFilter filter, rule.Pack(*weights, isa));
     reader.Take(1);

@@ -58,16 +58,16 @@ absl::StatusOr<View> GatherAlong(PlanBuilder& builder, const View& data, const V
 absl::StatusOr<double> ReadScalar(PlanBuilder& builder, size_t input, double fallback = 0);
 
 // A step for a kernel whose Run takes one float input and one float output.
-template <typename Kernel>
-absl::Status EmitUnary(PlanBuilder& builder, absl::StatusOr<Kernel> kernel, const View& input,
+template <typename Kernel, typename Desc>
+absl::Status EmitUnary(PlanBuilder& builder, const Desc& desc, const View& input,
                        const View& output, const Work& work = {}) {
-  SPOTTER_RETURN_IF_ERROR(kernel.status());
+  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Create(desc, builder.isa()));
   return builder.Emit(
       {input}, output,
-      [kernel = *std::move(kernel)](cpu::Context& context, const Step::Inputs& in, void* out) {
+      [kernel = std::move(kernel)](cpu::Context& context, const Step::Inputs& in, void* out) {
         return kernel.Run(context, static_cast<const float*>(in[0]), static_cast<float*>(out));
       },
-      work);
+      work, KernelDesc{desc});
 }
 
 // Steps `index` to the next position within `shape`, in row-major order. False after the last.

@@ -22,7 +22,8 @@ absl::Status Mismatch(const Shape& a, const Shape& b) {
 }
 
 absl::StatusOr<PackedFilter> PackColumns(const HostTensor& matrix, const HostTensor* bias,
-                                         std::vector<Quantization> quantization, cpu::Isa isa) {
+                                         std::vector<Quantization> quantization, cpu::Isa isa,
+                                         bool for_device = false) {
   const int64_t depth = matrix.shape()[0];
   const int64_t columns = matrix.shape()[1];
   HostTensor turned(matrix.type(), {columns, depth});
@@ -33,7 +34,12 @@ absl::StatusOr<PackedFilter> PackColumns(const HostTensor& matrix, const HostTen
                                                     isa));
   cpu::Context context;
   SPOTTER_RETURN_IF_ERROR(copy.Run(context, matrix.data(), nullptr, turned.data()));
-  return PackedFilter::Pack({{columns, depth, 1, 1}, &turned, bias, std::move(quantization)}, isa);
+  return PackedFilter::Pack({.shape = {columns, depth, 1, 1},
+                             .values = &turned,
+                             .bias = bias,
+                             .quantization = std::move(quantization),
+                             .for_device = for_device},
+                            isa);
 }
 
 // All the rows of `a` times one packed matrix.
@@ -86,29 +92,35 @@ absl::StatusOr<View> MultiplyBatches(PlanBuilder& builder, View a, View b, Convo
   desc.output = {output.type, {1, columns, 1, rows}, Layout::kNhwc};
   SPOTTER_RETURN_IF_ERROR(Validate(desc));
 
-  const auto run = [desc, batches, isa = builder.isa(),
-                    a_strides = a.Broadcast(with(rows, depth)).strides,
-                    b_strides = b.Broadcast(with(columns, depth)).strides](
-                       cpu::Context& context, const Step::Inputs& in, void* out) -> absl::Status {
-    Shape index(batches.size());
-    const auto at = [&](const void* start, const Shape& strides) {
+  const auto strides = [&](const View& view, int64_t length) {
+    const Shape all = view.Broadcast(with(length, depth)).strides;
+    return Shape(all.begin(), all.end() - 1);
+  };
+  const MatrixProductDesc whole = {
+      batches, rows, columns, depth, strides(a, rows), strides(b, columns)};
+  const auto run = [desc, whole, isa = builder.isa()](cpu::Context& context, const Step::Inputs& in,
+                                                      void* out) -> absl::Status {
+    Shape index(whole.batches.size());
+    const auto at = [&](const void* start, const Shape& steps) {
       return static_cast<const std::byte*>(start) +
-             OffsetAt(index, strides) * SizeOf(desc.input.type);
+             OffsetAt(index, steps) * SizeOf(desc.input.type);
     };
     auto* to = static_cast<std::byte*>(out);
     do {
-      SPOTTER_ASSIGN_OR_RETURN(const auto product,
-                               cpu::Convolution::Create(desc, at(in[1], b_strides), nullptr, isa));
-      SPOTTER_RETURN_IF_ERROR(product.Run(context, at(in[0], a_strides), to));
+      SPOTTER_ASSIGN_OR_RETURN(
+          const auto product,
+          cpu::Convolution::Create(desc, at(in[1], whole.b_strides), nullptr, isa));
+      SPOTTER_RETURN_IF_ERROR(product.Run(context, at(in[0], whole.a_strides), to));
       to += ByteSize(desc.output);
-    } while (Advance(index, batches));
+    } while (Advance(index, whole.batches));
     return absl::OkStatus();
   };
   // Packing a matrix costs about this much, however small it is.
   constexpr int64_t kOverhead = 1 << 16;
   SPOTTER_RETURN_IF_ERROR(builder.Emit(
       {a, b}, output, run,
-      {output.size() * depth, IsQuantized(desc.input.type), ElementCount(batches) * kOverhead}));
+      {output.size() * depth, IsQuantized(desc.input.type), ElementCount(batches) * kOverhead},
+      output.type == DataType::kF32 ? std::optional(KernelDesc{whole}) : std::nullopt));
   return output;
 }
 
@@ -158,7 +170,7 @@ absl::StatusOr<Operator> MatMul(NodeReader& reader, cpu::Isa isa) {
     };
   }
   SPOTTER_ASSIGN_OR_RETURN(const PackedFilter filter,
-                           PackColumns(*weights, reader.Constant(2), {}, isa));
+                           PackColumns(*weights, reader.Constant(2), {}, isa, reader.for_device()));
   reader.Take(1);
   reader.Take(2);
   return [filter](PlanBuilder& builder) {

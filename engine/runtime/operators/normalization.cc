@@ -15,7 +15,8 @@ absl::Status EmitNorm(PlanBuilder& builder, const InstanceNormDesc& desc, std::v
       [kernel = std::move(kernel)](cpu::Context& context, const Step::Inputs& in, void* out) {
         return kernel.Run(context, in[0], out, static_cast<const float*>(in[1]),
                           static_cast<const float*>(in[2]));
-      });
+      },
+      {}, KernelDesc{desc});
 }
 
 // To a mean of 0 and a variance of 1 over `axes`.

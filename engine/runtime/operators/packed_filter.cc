@@ -5,6 +5,24 @@
 #include "engine/runtime/calculator.h"
 
 namespace spotter::operators {
+namespace {
+
+absl::Status EmitPlain(PlanBuilder& builder, const LayerDesc& layer, const PackedFilter::Use& use,
+                       const Work& work) {
+  SPOTTER_RETURN_IF_ERROR(Validate(layer.convolution));
+  const auto run = [layer, isa = builder.isa()](cpu::Context& context, const Step::Inputs& in,
+                                                void* out) -> absl::Status {
+    SPOTTER_ASSIGN_OR_RETURN(const auto filter,
+                             cpu::PackFilter(layer.ForPacking(), layer.filter->weights.data(),
+                                             layer.filter->bias_data(), isa));
+    SPOTTER_ASSIGN_OR_RETURN(const auto kernel,
+                             cpu::Convolution::Create(layer.convolution, filter));
+    return kernel.Run(context, in[0], out, in[1]);
+  };
+  return builder.Emit({use.input, use.residual}, use.output, run, work, KernelDesc{layer});
+}
+
+}  // namespace
 
 absl::StatusOr<View> AsUnsigned(PlanBuilder& builder, const View& bytes) {
   if (bytes.type == DataType::kU8) return bytes;
@@ -55,10 +73,16 @@ absl::StatusOr<PackedFilter> PackedFilter::Pack(const Weights& weights, cpu::Isa
                   .rounding = Rounding::kOnceToEven,
                   .may_round_operands = weights.may_round_operands,
                   .filter_quantization = weights.quantization};
-  SPOTTER_ASSIGN_OR_RETURN(
-      packed.filter_,
-      cpu::PackFilter(packed.desc_, weights.values->data(),
-                      weights.bias != nullptr ? weights.bias->data() : nullptr, isa));
+  const HostTensor* bias = weights.bias;
+  if (weights.for_device) {
+    SPOTTER_RETURN_IF_ERROR(ValidateFilter(packed.desc_));
+    packed.plain_ = std::make_shared<PlainFilter>(
+        PlainFilter{*weights.values, bias != nullptr ? std::optional(*bias) : std::nullopt});
+  } else {
+    SPOTTER_ASSIGN_OR_RETURN(packed.filter_,
+                             cpu::PackFilter(packed.desc_, weights.values->data(),
+                                             bias != nullptr ? bias->data() : nullptr, isa));
+  }
   // Packed, the weights suit the layout that pictures have in a plan.
   packed.desc_.weights.layout = Layout::kNhwc;
   return packed;
@@ -77,8 +101,9 @@ absl::Status PackedFilter::Emit(PlanBuilder& builder, const Use& use) const {
   const bool per_run = use.input_zero.type != DataType::kNone;
   if (per_run) desc.input.type = DataType::kQAsymm8;
 
-  SPOTTER_ASSIGN_OR_RETURN(auto kernel, cpu::Convolution::Create(desc, filter_));
   const Work work = {use.output.size() * (ElementCount(shape()) / shape()[0]), on_integers()};
+  if (plain_ != nullptr) return EmitPlain(builder, {std::move(desc), plain_}, use, work);
+  SPOTTER_ASSIGN_OR_RETURN(auto kernel, cpu::Convolution::Create(desc, filter_));
   if (!per_run) {
     return builder.Emit(
         {use.input, use.residual}, use.output,

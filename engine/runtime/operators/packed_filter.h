@@ -29,6 +29,8 @@ class PackedFilter {
     int64_t groups = 1;
     Window window;  // Its padding may change later.
     bool may_round_operands = false;
+    // They are kept plain. Should the CPU need them after all, it packs them each time.
+    bool for_device = false;
   };
 
   // All views are pictures with adjacent channels.
@@ -55,7 +57,9 @@ class PackedFilter {
 
  private:
   ConvolutionDesc desc_;
+  // One of these is set.
   std::shared_ptr<const cpu::Filter> filter_;
+  std::shared_ptr<const PlainFilter> plain_;
 };
 
 }  // namespace spotter::operators

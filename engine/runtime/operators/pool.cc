@@ -103,8 +103,7 @@ struct PoolRule {
     output.quantization = input.quantization;
     desc->input = *input.AsNhwc();
     desc->output = *output.AsNhwc();
-    SPOTTER_RETURN_IF_ERROR(
-        EmitUnary(builder, cpu::Pooling::Create(*desc, builder.isa()), input, output, work));
+    SPOTTER_RETURN_IF_ERROR(EmitUnary<cpu::Pooling>(builder, *desc, input, output, work));
     return builder.SetOutput(type == DataType::kF32 ? output : calculate.Cast(output, type));
   }
 

@@ -226,7 +226,7 @@ struct ResizeRule {
                                *output.AsNhwc(),
                                {shape[2] / input.shape[2], shape[3] / input.shape[3]},
                                mode};
-    return EmitUnary(builder, cpu::Upsample::Create(desc, builder.isa()), input, output);
+    return EmitUnary<cpu::Upsample>(builder, desc, input, output);
   }
 
   // A copy from a view that repeats, which serves codes and integers as they are.

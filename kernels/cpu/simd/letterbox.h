@@ -1,23 +1,11 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 
+#include "kernels/colour_matrix.h"
 #include "kernels/cpu/isa.h"
-#include "kernels/letterbox.h"
 
 namespace spotter::cpu::simd {
-
-// A level of red, green or blue, as a weighed sum of Y, U and V.
-struct ColourWeights {
-  float y;
-  float u;
-  float v;
-  float bias;
-};
-
-// For each of the canvas's channels.
-using ColourMatrix = std::array<ColourWeights, 3>;
 
 // All write `pixels` of three channels each.
 struct LetterboxKernels {

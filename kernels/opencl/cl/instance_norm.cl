@@ -145,11 +145,11 @@ kernel void normalize_planes(BUFFER(input), BUFFER(partial), BUFFER(output), BUF
   for (uint pixel = place.begin; pixel < place.end; pixel += 4 * team.s0) {
     const uint4 pixels = four_from(pixel, team);
     const float4 x = gather(input, pixels, place.end, input_strides.s3, 0);
-    const float4 y = (x - moments.s3 - moments.s1) * scale + scalars.s1;
+    const float4 y = ACTIVATE((x - moments.s3 - moments.s1) * scale + scalars.s1);
     const uint4 at = pixels * output_strides.s3;
-    store(output, at.s0, ACTIVATE(y.s0));
-    if (pixels.s1 < place.end) store(output, at.s1, ACTIVATE(y.s1));
-    if (pixels.s2 < place.end) store(output, at.s2, ACTIVATE(y.s2));
-    if (pixels.s3 < place.end) store(output, at.s3, ACTIVATE(y.s3));
+    store(output, at.s0, y.s0);
+    if (pixels.s1 < place.end) store(output, at.s1, y.s1);
+    if (pixels.s2 < place.end) store(output, at.s2, y.s2);
+    if (pixels.s3 < place.end) store(output, at.s3, y.s3);
   }
 }

@@ -3,14 +3,12 @@
 #include <gmock/gmock.h>
 
 #include "kernels/opencl/box_transform.h"
-#include "kernels/opencl/convolution.h"
 #include "kernels/opencl/instance_norm.h"
 #include "kernels/opencl/resize.h"
 #include "kernels/opencl/upsample.h"
 #include "kernels/reference/operators.h"
 #include "tests/kernels/opencl/on_device.h"
 #include "tests/support/box_transform_cases.h"
-#include "tests/support/convolution_cases.h"
 #include "tests/support/generators.h"
 #include "tests/support/instance_norm_cases.h"
 #include "tests/support/resize_cases.h"
@@ -73,17 +71,6 @@ class OpenClOperators : public OpenCl {
   AssertionResult Check(const InstanceNormDesc& desc, const TestTensor& input) {
     const auto [output, expected] = Normalize(desc, input);
     return Matches(output, expected, InstanceNormTolerance(desc.input.type));
-  }
-
-  AssertionResult Check(const opencl::Convolution& convolution, const ConvolutionCase& data) {
-    const DeviceTensor output = Upload(TestTensor(data.expected.desc()));
-    Must(convolution.Run(Upload(data.input), Upload(data.weights), Upload(data.bias), output,
-                         Upload(data.residual)));
-    return data.Accepts(output.Download());
-  }
-
-  AssertionResult Check(const ConvolutionDesc& desc) {
-    return Check(Must(opencl::Convolution::Create(device(), desc)), ConvolutionCase(desc, random_));
   }
 
   AssertionResult Check(const BoxTransformDesc& desc) {
@@ -219,74 +206,6 @@ TEST_F(OpenClSmall, InstanceNormEqualsReference) {
   }));
   const InstanceNormDesc several_chunks = {{kF32, {1, 1, 70, 71}}};
   EXPECT_TRUE(Check(several_chunks, Uniform(several_chunks.input, 1, 2)));
-}
-
-TEST_F(OpenClOperators, ConvolutionPassesTheMatrix) {
-  for (const ConvolutionShape& shape : DilatedConvolutionShapes()) {
-    for (const DataType type : {kF32, kF16}) {
-      for (const Layout layout : {kNchw, kNhwc}) {
-        EXPECT_TRUE(Check(ConvolutionOf(shape, type, layout))) << shape.name;
-      }
-    }
-  }
-}
-
-TEST_F(OpenClSmall, ConvolutionIsRightWithEveryTile) {
-  const ConvolutionShape shape = {
-      "", {2, 8, 5, 5}, {19, 8, 3, 3}, {.dilation = {2, 1}, .pad_before = {2, 1}}};
-  for (const Layout layout : {kNchw, kNhwc}) {
-    const ConvolutionDesc desc = ConvolutionOf(shape, kF32, layout);
-    const ConvolutionCase data(desc, random());
-    const auto tiles = opencl::RankTiles(device().info(), desc);
-    ASSERT_FALSE(tiles.empty());
-    for (const opencl::ConvolutionTile& tile : tiles) {
-      const auto convolution = opencl::Convolution::Create(device(), desc, tile);
-      // A GPU may lack the registers for a tile.
-      if (device().info().is_gpu && absl::IsUnimplemented(convolution.status())) continue;
-      EXPECT_TRUE(Check(Must(convolution), data))
-          << tile.pixels << " x " << tile.filters << " in " << tile.slices << " slices";
-    }
-  }
-}
-
-TEST_F(OpenClSmall, ConvolutionEqualsReference) {
-  EXPECT_TRUE(rc::check([&](uint32_t seed) {
-    random().seed(seed);
-    const int64_t channels = Draw(1, 9);
-    const Extent kernel = DrawExtent(1, 3);
-    const Window window = {DrawExtent(1, 3), DrawExtent(1, 3), DrawExtent(0, 3), DrawExtent(0, 3)};
-    const Extent span = SpanOf(kernel, window.dilation);
-    ConvolutionDesc desc =
-        ConvolutionOf({"",
-                       {Draw(1, 2), channels, span.height + Draw(0, 6), span.width + Draw(0, 6)},
-                       {Draw(1, 40), channels, kernel.height, kernel.width},
-                       window},
-                      *rc::gen::element(kF32, kF16), *rc::gen::element(kNchw, kNhwc));
-    if (Draw(0, 3) == 0) desc.bias = {};
-    desc.activation = DrawActivation();
-    desc.residual_order =
-        *rc::gen::element(Residual::kNone, Residual::kBeforeActivation, Residual::kAfterActivation);
-    if (desc.residual_order != Residual::kNone) desc.residual = desc.output;
-    for (TensorDesc* tensor : {&desc.input, &desc.output, &desc.residual}) DrawPixelStride(*tensor);
-    SPOTTER_RC_EXPECT(Check(desc));
-  }));
-}
-
-TEST_F(OpenClSmall, ConvolutionAddsToItsOutput) {
-  ConvolutionDesc desc = ConvolutionOf({"", {1, 3, 5, 5}, {6, 3, 1, 1}}, kF32, kNhwc);
-  desc.residual_order = Residual::kBeforeActivation;
-  desc.residual = desc.output;
-  const ConvolutionCase data(desc, random());
-  const DeviceTensor sum = Upload(data.residual);
-  Must(Must(opencl::Convolution::Create(device(), desc))
-           .Run(Upload(data.input), Upload(data.weights), Upload(data.bias), sum, sum));
-  EXPECT_TRUE(data.Accepts(sum.Download()));
-}
-
-TEST_F(OpenClSmall, ConvolutionTakesTheLargestWindows) {
-  constexpr Extent kFar = {kMaxElements, kMaxElements};
-  EXPECT_TRUE(Check(
-      ConvolutionOf({"", {1, 3, 4, 4}, {5, 3, 2, 2}, {kFar, kFar, kFar, kFar}}, kF32, kNhwc)));
 }
 
 TEST_F(OpenClOperators, BoxTransformPassesTheMatrix) {

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include <absl/functional/function_ref.h>
+
+#include "kernels/opencl/device.h"
+
+namespace spotter::opencl {
+
+// Finds the fastest of several ways to do one job, once for each device and driver.
+class Tuner {
+ public:
+  // Queues the job once.
+  using Trial = std::function<absl::Status()>;
+  // Unimplemented rules that way out.
+  using Way = absl::FunctionRef<absl::StatusOr<Trial>(size_t index)>;
+
+  // `key` names the job and its `count` ways. Nothing else should be queued meanwhile.
+  static absl::StatusOr<size_t> Fastest(const Device& device, const std::string& key, size_t count,
+                                        Way way);
+};
+
+}  // namespace spotter::opencl
