@@ -17,6 +17,12 @@ function(spotter_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 
+# Declares a test that runs those of a GoogleTest program which match `filter` on an OpenCL device.
+function(spotter_tests_on_device name program filter)
+  add_test(NAME OpenCl.${name} COMMAND ${program} --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(OpenCl.${name} PROPERTIES ENVIRONMENT SPOTTER_TEST_DEVICE=1)
+endfunction()
+
 # Declares one test that runs pytest on the calling folder, with the packages of its
 # requirements.txt. Further arguments go to pytest.
 function(spotter_python_tests name)

@@ -1,6 +1,7 @@
 #include "engine/device/launcher.h"
 
 #include "engine/device/placement.h"
+#include "kernels/opencl/blend.h"
 #include "kernels/opencl/convolution.h"
 #include "kernels/opencl/elementwise.h"
 #include "kernels/opencl/instance_norm.h"
@@ -49,6 +50,10 @@ absl::StatusOr<Launch> Launcher::For(const LayerDesc& layer) {
   SPOTTER_ASSIGN_OR_RETURN(
       const auto kernel, opencl::Convolution::Tuned(layer.convolution, filters_.at(layer.filter)));
   return [kernel](const Inputs& in, const Buffer& out) { return kernel.Run(in[0], out, in[1]); };
+}
+
+absl::StatusOr<Launch> Launcher::For(const BlendDesc& desc) {
+  return Unary(opencl::Blend::Create(device_, desc));
 }
 
 absl::StatusOr<Launch> Launcher::For(const ElementwiseDesc& desc) {

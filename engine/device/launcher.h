@@ -29,6 +29,7 @@ class Launcher {
 
  private:
   absl::StatusOr<Launch> For(const LayerDesc& layer);
+  absl::StatusOr<Launch> For(const BlendDesc& desc);
   absl::StatusOr<Launch> For(const ElementwiseDesc& desc);
   absl::StatusOr<Launch> For(const InstanceNormDesc& desc);
   absl::StatusOr<Launch> For(const LinesDesc& desc);

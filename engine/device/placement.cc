@@ -18,6 +18,7 @@ struct KernelExists {
   bool operator()(const LayerDesc& layer) const {
     return opencl::Convolution::Check(layer.convolution).ok();
   }
+  bool operator()(const BlendDesc& /*desc*/) const { return true; }
   bool operator()(const ElementwiseDesc& desc) const {
     return opencl::Elementwise::Check(desc).ok();
   }

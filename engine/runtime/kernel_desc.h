@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "engine/graph/host_tensor.h"
+#include "kernels/blend.h"
 #include "kernels/convolution.h"
 #include "kernels/elementwise.h"
 #include "kernels/instance_norm.h"
@@ -38,8 +39,8 @@ struct LayerDesc {
 // What a step computes, in terms that another back end can take up. The step's inputs are the
 // kernel's, in their order.
 struct KernelDesc {
-  std::variant<LayerDesc, ElementwiseDesc, InstanceNormDesc, LinesDesc, MatrixProductDesc,
-               PoolingDesc, UpsampleDesc>
+  std::variant<LayerDesc, BlendDesc, ElementwiseDesc, InstanceNormDesc, LinesDesc,
+               MatrixProductDesc, PoolingDesc, UpsampleDesc>
       of;
 };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/blend.h"
 #include "kernels/cpu/isa.h"
 
 namespace spotter::cpu {
@@ -10,10 +11,7 @@ namespace spotter::cpu {
 // The inner loop of any resampling whose caller works out the taps: a weighted sum of rows.
 class Blend {
  public:
-  struct Tap {
-    int64_t offset;
-    float weight;
-  };
+  using Tap = BlendTap;
   using Kernel = void (*)(std::span<const Tap> taps, const float* input, int64_t length,
                           float start, float* output);
 

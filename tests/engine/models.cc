@@ -6,13 +6,17 @@
 #include <absl/strings/str_join.h>
 #include <onnx/defs/parser.h>
 
+#include "engine/device/session.h"
 #include "engine/onnx/import.h"
 #include "engine/runtime/operators.h"
 #include "tests/support/status.h"
+#include "tests/support/test_device.h"
 
 namespace spotter::test {
 
 namespace {
+
+Target TestedTarget() { return TestsDevice() ? Target::kDevice : Target::kCpu; }
 
 // Rounding to BF16 between a dozen layers leaves a few percent of noise. A misplaced value is
 // worse.
@@ -56,7 +60,7 @@ std::string OnnxFile(const std::string& graph, int opset) {
 
 absl::StatusOr<std::unique_ptr<Network>> Compile(const std::string& graph, int opset,
                                                  cpu::Isa isa) {
-  return Network::FromOnnx(OnnxFile(graph, opset), isa);
+  return Network::FromOnnx(OnnxFile(graph, opset), isa, Precision::kExact, TestedTarget());
 }
 
 HostTensor RandomTensor(const Shape& shape, Random& random) {
@@ -67,6 +71,12 @@ HostTensor RandomTensor(const Shape& shape, Random& random) {
 }
 
 std::vector<HostTensor> RunOn(const Network& network, const std::vector<HostTensor>& inputs) {
+  if (network.graph().for_device) {
+    // A new device would build its programs again.
+    static device::Session& session = *new device::Session(Must(opencl::Device::Open()));
+    std::vector<HostTensor> copies = inputs;
+    return Must(session.RunOnce(network, copies));
+  }
   cpu::ThreadPool pool(3);
   cpu::Context context(&pool);
   return Must(network.Run(inputs, context));
@@ -102,8 +112,9 @@ testing::AssertionResult EqualsItsNodes(const std::string& graph) {
   }
   const auto expected = RunOn(*Must(Network::Compile(std::move(folded), cpu::BestIsa())), {});
   const auto got = RunOn(*Must(Compile(graph)), inputs);
-  const auto rough =
-      RunOn(*Must(Network::FromOnnx(OnnxFile(graph), cpu::BestIsa(), Precision::kFast)), inputs);
+  const auto rough = RunOn(
+      *Must(Network::FromOnnx(OnnxFile(graph), cpu::BestIsa(), Precision::kFast, TestedTarget())),
+      inputs);
   for (size_t i = 0; i < expected.size(); ++i) {
     if (auto result = Near(got.at(i), expected[i], 1e-4); !result) {
       return result << ", in output " << i << " of " << graph;

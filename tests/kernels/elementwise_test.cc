@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "kernels/half.h"
 #include "kernels/reference/operators.h"
+#include "tests/support/drawn_cases.h"
 #include "tests/support/generators.h"
 #include "tests/support/on_each_isa.h"
 #include "tests/support/status.h"
@@ -18,22 +18,6 @@ namespace {
 using enum DataType;
 
 SPOTTER_ISA_SUITE(ElementwiseTest);
-
-// An operand with its axes in any order, with gaps, and perhaps repeated along some axes.
-TestTensor DrawOperand(DataType type, const Shape& shape, bool may_repeat, Strided& operand,
-                       Random& random) {
-  std::vector<int> order(shape.size());
-  std::iota(order.rbegin(), order.rend(), 0);
-  if (Draw(0, 1) == 1) std::shuffle(order.begin(), order.end(), random);
-  operand = {type, Shape(shape.size()), operand.quantization};
-  int64_t size = 1;
-  for (const int axis : order) {
-    if (may_repeat && Draw(0, 4) == 0) continue;
-    operand.strides[axis] = size + (Draw(0, 5) == 0 ? 1 : 0);
-    size += operand.strides[axis] * (shape[axis] - 1);
-  }
-  return TestTensor({type, {size}}).FillUniform(random, 1, 100);
-}
 
 void CheckRandomLayout(ElementwiseDesc desc, DataType in, DataType out, cpu::Isa isa,
                        cpu::Context& context, double tolerance) {

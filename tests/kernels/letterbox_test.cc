@@ -7,6 +7,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "kernels/reference/letterbox.h"
+#include "tests/support/drawn_cases.h"
 #include "tests/support/on_each_isa.h"
 #include "tests/support/status.h"
 #include "tests/support/test_tensor.h"
@@ -15,60 +16,6 @@ namespace spotter::test {
 namespace {
 
 SPOTTER_ISA_SUITE(LetterboxTest);
-
-int Draw(Random& random, int low, int high) {
-  return std::uniform_int_distribution(low, high)(random);
-}
-
-Extent RandomExtent(Random& random) {
-  return {Draw(random, 1, 1 << Draw(random, 0, 7)), Draw(random, 1, 1 << Draw(random, 0, 8))};
-}
-
-struct Source {
-  SourceLayout layout;
-  int64_t bytes;  // Up to its last sample.
-};
-
-Source RandomRgb(Random& random) {
-  PixelLayout layout = {.size = RandomExtent(random),
-                        .pixel_stride = Draw(random, 1, 4),
-                        .reduction = 1 << Draw(random, 0, 2)};
-  const auto [height, width] = layout.stored();
-  layout.row_stride = width * layout.pixel_stride + Draw(random, 0, 9);
-  for (int32_t& offset : layout.rgb) offset = Draw(random, 0, layout.pixel_stride - 1);
-  return {layout, (height - 1) * layout.row_stride + width * layout.pixel_stride};
-}
-
-Source RandomYuv(Random& random) {
-  YuvLayout layout = {.size = RandomExtent(random),
-                      .encoding = static_cast<YuvEncoding>(Draw(random, 0, 3))};
-  int64_t bytes = 0;
-  for (SamplePlane& plane : layout.planes) {
-    plane = {.offset = Draw(random, 0, 99),
-             .sample_stride = Draw(random, 1, 4),
-             .reduction = {1 << Draw(random, 0, 2), Draw(random, 1, 4)}};
-    const auto [height, width] = plane.stored(layout.size);
-    const int64_t row = (width - 1) * plane.sample_stride + 1;
-    plane.row_stride = row + Draw(random, 0, 9);
-    bytes = std::max(bytes, plane.offset + (height - 1) * plane.row_stride + row);
-  }
-  return {layout, bytes};
-}
-
-LetterboxDesc RandomLetterbox(Random& random, const SourceLayout& source) {
-  const auto draw = [&](int high) { return Draw(random, 0, high); };
-  Placement placement = {.picture = RandomExtent(random), .top = draw(3), .left = draw(20)};
-  placement.canvas = {placement.top + placement.picture.height + draw(3),
-                      placement.left + placement.picture.width + draw(20)};
-  const auto [height, width] = ExtentOf(source);
-  Rect crop = {draw(height - 1), draw(width - 1)};
-  crop.size = {Draw(random, 1, height - crop.top), Draw(random, 1, width - crop.left)};
-  return {source,
-          {draw(1) == 1, draw(1) == 1, draw(1) == 1},
-          placement,
-          {draw(1) == 1, {10, 50, 90}, {1, -1, 1}, 7},
-          draw(1) == 1 ? std::optional(crop) : std::nullopt};
-}
 
 bool AgreesWithReference(Source (*random_source)(Random&), double levels, cpu::Isa isa,
                          cpu::Context& context) {

@@ -6,6 +6,7 @@
 #include "kernels/cpu/pooling.h"
 #include "kernels/cpu/upsample.h"
 #include "kernels/reference/operators.h"
+#include "tests/support/drawn_cases.h"
 #include "tests/support/generators.h"
 #include "tests/support/on_each_isa.h"
 #include "tests/support/status.h"
@@ -33,22 +34,7 @@ testing::AssertionResult EqualsReference(const Desc& desc,
 
 TEST_P(SpatialTest, PoolingEqualsReference) {
   EXPECT_TRUE(rc::check([&] {
-    PoolingDesc desc = {.mode = static_cast<PoolingMode>(Draw(0, 2)), .kernel = DrawExtent(1, 13)};
-    const auto padding = [&] {
-      return Extent{Draw(0, desc.kernel.height - 1), Draw(0, desc.kernel.width - 1)};
-    };
-    desc.window = {.stride = DrawExtent(1, 3), .pad_before = padding(), .pad_after = padding()};
-    using enum DataType;
-    const DataType type =
-        desc.mode == PoolingMode::kMax ? *rc::gen::element(kF32, kBF16, kQAsymm8) : kF32;
-    desc.output =
-        desc.input = {type, {Draw(1, 2), Draw(1, 40), Draw(1, 24), Draw(1, 24)}, Layout::kNhwc};
-    const auto extent = OutputExtent(desc.window, desc.kernel, desc.input.extent());
-    RC_PRE(extent.ok());
-    desc.output.shape[2] = extent->height;
-    desc.output.shape[3] = extent->width;
-    DrawPixelStride(desc.input);
-    DrawPixelStride(desc.output);
+    const PoolingDesc desc = DrawPooling(DataType::kBF16);
     SPOTTER_RC_EXPECT(EqualsReference<cpu::Pooling>(desc, reference::Pooling, isa(), context(),
                                                     desc.mode == PoolingMode::kMax ? 0 : 1e-6));
   }));

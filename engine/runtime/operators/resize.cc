@@ -193,22 +193,22 @@ struct ResizeRule {
       work.other += std::ssize(list) * lines.outer * lines.inner;
     }
     SPOTTER_ASSIGN_OR_RETURN(const cpu::Blend blend, cpu::Blend::Create(builder.isa()));
-    const auto run = [=, taps = std::move(taps), outside = outside](
-                         cpu::Context& context, const Step::Inputs& in, void* out) {
-      const int64_t count = std::ssize(taps);
+    const BlendDesc desc = {lines.outer, lines.length, lines.inner, std::move(taps), outside};
+    const auto run = [blend, desc](cpu::Context& context, const Step::Inputs& in, void* out) {
+      const int64_t count = std::ssize(desc.taps);
       context.ParallelRanges(
-          lines.outer * count, lines.inner, [&](int64_t begin, int64_t end, cpu::Buffer&) {
+          desc.outer * count, desc.inner, [&](int64_t begin, int64_t end, cpu::Buffer&) {
             for (int64_t row = begin; row < end; ++row) {
-              const auto& list = taps[row % count];
+              const auto& list = desc.taps[row % count];
               blend.Row(list,
-                        static_cast<const float*>(in[0]) + row / count * lines.length * lines.inner,
-                        lines.inner, list.empty() ? outside : 0,
-                        static_cast<float*>(out) + row * lines.inner);
+                        static_cast<const float*>(in[0]) + row / count * desc.length * desc.inner,
+                        desc.inner, list.empty() ? desc.outside : 0,
+                        static_cast<float*>(out) + row * desc.inner);
             }
           });
       return absl::OkStatus();
     };
-    SPOTTER_RETURN_IF_ERROR(builder.Emit({lines.view}, output, run, work));
+    SPOTTER_RETURN_IF_ERROR(builder.Emit({lines.view}, output, run, work, KernelDesc{desc}));
     return output;
   }
 

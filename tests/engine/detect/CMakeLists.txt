@@ -2,3 +2,4 @@ find_package(ONNX CONFIG REQUIRED)
 
 spotter_tests(detect_test spotter::engine onnx)
 target_compile_definitions(detect_test PRIVATE SPOTTER_SOURCE="${PROJECT_SOURCE_DIR}")
+spotter_tests_on_device(DecodesEveryFamily detect_test "*Family.*")

@@ -4,7 +4,9 @@
 
 #include <onnx/onnx_pb.h>
 
+#include "engine/device/accelerator.h"
 #include "tests/support/test_data.h"
+#include "tests/support/test_device.h"
 
 namespace spotter::test {
 namespace {
@@ -132,6 +134,12 @@ FakeOutput& FakeOutput::Through(std::string op) {
   return *this;
 }
 
+const DeviceChoice& TestedDevice() {
+  static const auto& choice =
+      *new DeviceChoice(Must(DeviceChoice::Named(TestsDevice() ? "opencl" : "cpu", {})));
+  return choice;
+}
+
 std::string FakeModel::File() const {
   onnx::ModelProto model;
   model.set_ir_version(8);
@@ -151,13 +159,18 @@ absl::StatusOr<std::unique_ptr<Detector>> FakeModel::Load(const std::string& des
   const TemporaryFolder folder;
   const std::filesystem::path config = description.empty() ? "" : folder.path() / "fake.yaml";
   if (!config.empty()) WriteBytes(config, description);
-  return Detector::Load({.model = "fake.onnx", .model_bytes = File(), .config = config});
+  return Detector::Load(
+      {.model = "fake.onnx", .model_bytes = File(), .config = config, .device = TestedDevice()});
 }
 
 std::vector<float> Found(const Detector& detector, int64_t height, const DetectOptions& options) {
   const std::vector<uint8_t> pixels(128 * height, 100);
   Detector::Workspace workspace;
   const RawPicture picture = {PixelFormat::kGray, 128, height, pixels};
+  const auto fallbacks = [] {
+    return TestsDevice() ? TestedDevice().accelerator->counts().fallbacks : 0;
+  };
+  const int64_t before = fallbacks();
   std::vector<float> values;
   for (const auto& [box, score, id, landmarks] :
        Must(detector.Detect(picture, options, workspace)).detections) {
@@ -168,6 +181,7 @@ std::vector<float> Found(const Detector& detector, int64_t height, const DetectO
       if (landmark.score) values.push_back(*landmark.score);
     }
   }
+  EXPECT_EQ(fallbacks(), before) << "the frame was finished on the CPU";
   return values;
 }
 

@@ -43,6 +43,9 @@ struct FakeInput {
   Shape shape = {1, 3, 64, 64};  // -1 is free.
 };
 
+// Where fake models are loaded.
+const DeviceChoice& TestedDevice();
+
 // A network whose outputs are the same for any picture.
 struct FakeModel {
   std::string File() const;

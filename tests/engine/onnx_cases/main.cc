@@ -1,6 +1,7 @@
 // Runs a folder of ONNX's own test cases. Each must give its expected values on every instruction
-// set, or be refused for a reason that docs/operators.md states.
-// Usage: onnx_cases FOLDER LEAST_TO_PASS
+// set, or be refused for a reason that docs/operators.md states. With a third argument
+// they run on an OpenCL device instead.
+// Usage: onnx_cases FOLDER LEAST_TO_PASS [opencl]
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +9,7 @@
 
 #include <absl/strings/match.h>
 
+#include "engine/device/session.h"
 #include "engine/onnx/file.h"
 #include "engine/onnx/import.h"
 #include "engine/onnx/tensor_proto.h"
@@ -79,7 +81,7 @@ absl::Status Compare(const HostTensor& got, const HostTensor& expected, bool rou
 }
 
 // The cases pass weights and shapes as inputs. With `bake` they are constants, as in real models.
-absl::Status RunCase(const fs::path& folder, cpu::Isa isa, bool bake) {
+absl::Status RunCase(const fs::path& folder, cpu::Isa isa, bool bake, device::Session* session) {
   SPOTTER_ASSIGN_OR_RETURN(const std::string bytes, ReadOnnxFile(folder / "model.onnx"));
   SPOTTER_ASSIGN_OR_RETURN(Graph graph, ImportOnnx(bytes, CheckOperator));
   SPOTTER_ASSIGN_OR_RETURN(std::vector<HostTensor> inputs, ReadTensors(folder, "input_"));
@@ -88,9 +90,13 @@ absl::Status RunCase(const fs::path& folder, cpu::Isa isa, bool bake) {
     graph.values[graph.inputs.back().value].constant = std::make_shared<HostTensor>(
         input.As(input.type() == DataType::kF16 ? DataType::kF32 : input.type()));
   }
-  SPOTTER_ASSIGN_OR_RETURN(const auto network, Network::Compile(std::move(graph), isa));
+  SPOTTER_ASSIGN_OR_RETURN(const auto network,
+                           Network::Compile(std::move(graph), isa, Precision::kExact, {},
+                                            session != nullptr ? Target::kDevice : Target::kCpu));
   cpu::Context context;
-  SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> got, network->Run(inputs, context));
+  SPOTTER_ASSIGN_OR_RETURN(
+      const std::vector<HostTensor> got,
+      session != nullptr ? session->RunOnce(*network, inputs) : network->Run(inputs, context));
   SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> expected, ReadTensors(folder, "output_"));
   if (got.size() != expected.size()) return Invalid("got ", got.size(), " outputs");
   for (size_t i = 0; i < got.size(); ++i)
@@ -100,24 +106,27 @@ absl::Status RunCase(const fs::path& folder, cpu::Isa isa, bool bake) {
   return absl::OkStatus();
 }
 
-absl::Status RunEveryWay(const fs::path& folder) {
+absl::Status RunEveryWay(const fs::path& folder, device::Session* session) {
   for (const cpu::Isa isa : cpu::SupportedIsas()) {
+    if (session != nullptr && isa != cpu::BestIsa()) continue;
     for (const bool bake : {false, true}) {
-      SPOTTER_RETURN_IF_ERROR(
-          Within(absl::StrCat(ToString(isa), bake ? ", baked" : ""), RunCase(folder, isa, bake)));
+      SPOTTER_RETURN_IF_ERROR(Within(absl::StrCat(ToString(isa), bake ? ", baked" : ""),
+                                     RunCase(folder, isa, bake, session)));
     }
   }
   return absl::OkStatus();
 }
 
-bool RunFolder(const fs::path& root, int least_to_pass) {
+bool RunFolder(const fs::path& root, int least_to_pass, bool on_device) {
+  std::optional<device::Session> session;
+  if (on_device) session.emplace(opencl::Device::Open().value());
   int passed = 0;
   int refused = 0;
   int failed = 0;
   for (const fs::path& folder : fs::directory_iterator(root)) {
     // Its expected values were rounded to fp16 after each node, which docs/operators.md notes.
     if (folder.filename() == "test_attention_4d_causal_fp16_expanded") continue;
-    const absl::Status status = RunEveryWay(folder);
+    const absl::Status status = RunEveryWay(folder, session ? &*session : nullptr);
     ++(status.ok() ? passed : IsStatedLimit(status) ? refused : failed);
     if (!status.ok() && !IsStatedLimit(status))
       std::cout << folder.filename().string() << ": " << status.message() << '\n';
@@ -130,5 +139,5 @@ bool RunFolder(const fs::path& root, int least_to_pass) {
 }  // namespace spotter::test
 
 int main(int argc, char** argv) {
-  return argc == 3 && spotter::test::RunFolder(argv[1], std::atoi(argv[2])) ? 0 : 1;
+  return argc >= 3 && spotter::test::RunFolder(argv[1], std::atoi(argv[2]), argc > 3) ? 0 : 1;
 }

@@ -6,22 +6,16 @@
 
 #include "kernels/cpu/box_transform.h"
 #include "kernels/opencl/box_transform.h"
-#include "kernels/opencl/convolution.h"
+#include "kernels/opencl/disk_cache.h"
 #include "kernels/opencl/instance_norm.h"
+#include "kernels/opencl/tuner.h"
 #include "kernels/opencl/upsample.h"
 #include "kernels/reference/operators.h"
 #include "tests/kernels/opencl/on_device.h"
 #include "tests/support/box_transform_cases.h"
-#include "tests/support/convolution_cases.h"
 #include "tests/support/resize_cases.h"
 #include "tests/support/test_data.h"
 #include "tests/support/upsample_cases.h"
-
-// PoCL and its compiler keep memory until the program ends.
-// NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer looks for this name.
-extern "C" const char* __lsan_default_suppressions() {
-  return "leak:libpocl\nleak:libLLVM\nleak:libclang";
-}
 
 namespace spotter::test {
 namespace {
@@ -109,14 +103,6 @@ TEST_F(OpenCl, RefusesWhatItCannotCompute) {
   EXPECT_TRUE(Refused(opencl::Resize::Create(device(), {}), "input: the tensor is missing"));
   const ResizeDesc cubic = ResizeOf(ResizeMode::kCubic, kU8, Layout::kNhwc, 1, 3, {4, 4}, {2, 2});
   EXPECT_TRUE(Refused(opencl::Resize::Create(device(), cubic), "mode is cubic"));
-
-  const auto convolution = [](DataType type, int64_t channels) {
-    return ConvolutionOf({"", {1, channels, 5, 5}, {4, 2, 3, 3}}, type, Layout::kNhwc);
-  };
-  EXPECT_TRUE(Refused(opencl::Convolution::Create(device(), convolution(kQAsymm8, 2)), "QASYMM8"));
-  EXPECT_TRUE(Refused(opencl::Convolution::Create(device(), convolution(kF32, 4)), "groups is 2"));
-  EXPECT_TRUE(
-      Refused(opencl::Convolution::Create(device(), convolution(kF32, 2), {12, 12, 5, 1}), "tile"));
 }
 
 TEST_F(OpenCl, RefusesUnfitBuffers) {
@@ -140,7 +126,7 @@ TEST_F(OpenCl, RefusesUnfitBuffers) {
 }
 
 TEST_F(OpenCl, EveryOperatorChecksEveryBuffer) {
-  std::array<Buffer, 5> b;
+  std::array<Buffer, 4> b;
   for (Buffer& buffer : b) buffer = Must(Buffer::Allocate(device(), 4096));
   const auto expect_checked = [&](std::initializer_list<absl::string_view> names, const auto& run) {
     auto slot = b.begin();
@@ -163,14 +149,6 @@ TEST_F(OpenCl, EveryOperatorChecksEveryBuffer) {
   EXPECT_TRUE(
       Refused(Must(opencl::InstanceNorm::Create(device(), {picture})).Run(b[0], b[1], b[2], b[3]),
               "gamma: there is a buffer, but the description has no use for it"));
-
-  ConvolutionDesc desc = ConvolutionOf({"", picture.shape, {2, 2, 1, 1}}, kF32, Layout::kNchw);
-  desc.residual_order = Residual::kAfterActivation;
-  desc.residual = desc.output;
-  const auto convolution = Must(opencl::Convolution::Create(device(), desc));
-  expect_checked({"input", "weights", "bias", "output", "residual"},
-                 [&] { return convolution.Run(b[0], b[1], b[2], b[3], b[4]); });
-  EXPECT_TRUE(Refused(convolution.Run(b[0], b[1], b[2], b[0], b[4]), "input: the buffer overlaps"));
 }
 
 TEST_F(OpenCl, CopiesBetweenChannelsOfOneTensor) {
@@ -183,6 +161,57 @@ TEST_F(OpenCl, CopiesBetweenChannelsOfOneTensor) {
   Must(copy.Run(wide, Must(wide.Slice(16, 48))));
   Must(wide.Read(values.data()));
   EXPECT_THAT(values, testing::ElementsAre(1, 2, 3, 4, 1, 2, 3, 4, 5, 6, 7, 8, 5, 6, 7, 8));
+}
+
+TEST_F(OpenCl, RunsEachFrameOfABatch) {
+  const InstanceNormDesc desc = {{kF32, {1, 1, 1, 2}}};
+  std::array<float, 12> values = {1, 3, 9, 9, 50, 20, 9, 9, 1, 2, 9, 9};
+  const Buffer all = Must(Buffer::Upload(device(), values.data(), sizeof(values)));
+  Must(Must(opencl::InstanceNorm::Create(device(), desc)).Run(Must(all.Batch(2, 16))));
+  Must(all.Read(values.data()));
+  EXPECT_THAT(values, testing::Pointwise(testing::FloatNear(1e-5f),
+                                         {-1, 1, 9, 9, 1, -1, 9, 9, 1, 2, 9, 9}));
+  EXPECT_TRUE(Refused(all.Batch(4, 16), "no batch in a buffer of 48"));
+}
+
+TEST_F(OpenCl, TunesOnceForEachDevice) {
+  const TemporaryFolder cache;
+  int tried = 0;
+  const auto way = [&](size_t index) -> absl::StatusOr<opencl::Tuner::Trial> {
+    ++tried;
+    if (index != 2) return Unsupported("too large");
+    return absl::OkStatus;
+  };
+  for (int start = 0; start < 2; ++start) {
+    const Device opened = Must(Device::Open(DeviceType::kAny, cache.path()));
+    EXPECT_EQ(Must(opencl::Tuner::Fastest(opened, "job", 3, way)), 2);
+    EXPECT_EQ(tried, 3);
+    EXPECT_TRUE(Refused(opencl::Tuner::Fastest(opened, "other", 0, way), "in no way"));
+  }
+}
+
+TEST(DiskCache, GivesBackOnlyWhatWasStoredWhole) {
+  const TemporaryFolder folder;
+  const opencl::DiskCache cache(folder.path() / "new", "driver 1");
+  const std::string value("a\0b", 3);
+  cache.Store("key", value);
+  EXPECT_EQ(cache.Find("key"), value);
+  EXPECT_EQ(cache.Find("other"), std::nullopt);
+  EXPECT_EQ(opencl::DiskCache(folder.path() / "new", "driver 2").Find("key"), std::nullopt);
+
+  const std::filesystem::path file = *std::filesystem::directory_iterator(folder.path() / "new");
+  const std::string whole = ReadBytes(file);
+  for (size_t i = 0; i < whole.size(); ++i) {
+    std::string flipped = whole;
+    flipped[i] ^= 1;
+    for (const std::string& damaged : {flipped, whole.substr(0, i)}) {
+      WriteBytes(file, damaged);
+      EXPECT_EQ(cache.Find("key"), std::nullopt) << i;
+    }
+  }
+  const opencl::DiskCache unwritable(file / "under a file", "");
+  unwritable.Store("key", value);
+  EXPECT_EQ(unwritable.Find("key"), std::nullopt);
 }
 
 TEST_F(OpenCl, ThreadsMayShareAnOperator) {

@@ -19,7 +19,7 @@ status=0
 CI=1 RC_PARAMS="seed=1 max_success=12 noshrink=1" \
   oclgrind --check-api --data-races --uniform-writes --uninitialized --max-errors 10 \
   --build-options -cl-opt-disable --compute-units 4 "$@" \
-  "$program" --gtest_filter='OpenClSmall.*' 2> "$errors" || status=$?
+  "$program" --gtest_filter='OpenClSmall*' 2> "$errors" || status=$?
 
 # Any line but RapidCheck's progress is a report.
 if grep -v -e '^Using configuration: ' -e '^OK, passed ' -e '^$' "$errors"; then

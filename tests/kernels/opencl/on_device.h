@@ -24,8 +24,8 @@ class DeviceTensor {
  public:
   DeviceTensor(const opencl::Device& device, const TestTensor& tensor) : desc_(tensor.desc()) {
     if (!desc_.described()) return;
-    // An odd count of elements, so that no kernel can rely on more alignment than one element's.
-    const int64_t before = 67 * SizeOf(desc_.type);
+    // Half of them start on an odd element, so that the aligned and the other paths are both taken.
+    const int64_t before = (ElementCount(desc_.shape) % 8 < 4 ? 64 : 67) * SizeOf(desc_.type);
     // Oclgrind sees a read past the end only if the allocation ends there.
     const int64_t after = IsOclgrind(device) ? 0 : 1024;
     std::vector<uint8_t> bytes(before + ByteSize(desc_) + after, kMargin);
