@@ -89,8 +89,10 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
                "Admit only calls with this bearer token. SPOTTER_TOKEN may hold it instead"),
       app.add_option("--log-format", flags.log_format, "How to write the log")
           ->check(CLI::IsMember({"text", "json"})),
-      app.add_option("--device", flags.device, "cpu, or auto, which takes the CPU too")
+      app.add_option("--device", flags.device, "cpu, opencl, or auto: a GPU where that is faster")
           ->type_name("NAME"),
+      app.add_option("--cache-dir", flags.cache_dir, "Keeps OpenCL's compiled programs and tuning")
+          ->type_name("FOLDER"),
       app.add_option("--max-isa", flags.max_isa, "The newest instruction set to use, such as avx2")
           ->type_name("NAME"),
       app.add_flag(

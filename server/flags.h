@@ -6,6 +6,7 @@
 
 #include "engine/detect/detector.h"
 #include "kernels/cpu/cores.h"
+#include "kernels/opencl/disk_cache.h"
 #include "server/core/limits.h"
 #include "server/grpc/tls.h"
 
@@ -22,6 +23,7 @@ struct Flags {
   std::filesystem::path token_file;
   std::string log_format = "text";
   std::string device = "cpu";
+  std::string cache_dir = opencl::DiskCache::UsualFolder();
   std::string max_isa;
   bool exact = false;
 };

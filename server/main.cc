@@ -2,12 +2,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <future>
 
 #include <spdlog/spdlog.h>
 
+#include "engine/detect/text.h"
+#include "kernels/opencl/buffer.h"
 #include "kernels/status.h"
 #include "proto/token.h"
 #include "server/core/address.h"
@@ -47,23 +50,41 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+void LogDeviceHealth(const absl::Status& health) {
+  if (health.ok()) return spdlog::info("the OpenCL device is back in use");
+  spdlog::error("the OpenCL device has failed, so the CPU takes over: {}",
+                Printable(health.message()));
+}
+
 absl::StatusOr<std::unique_ptr<ModelStore>> LoadModels(const Flags& flags) {
-  if (flags.device != "cpu" && flags.device != "auto") {
-    return Unsupported("--device: models cannot run on \"", flags.device, "\"; use cpu or auto");
-  }
+  SPOTTER_ASSIGN_OR_RETURN(
+      const DeviceChoice device,
+      ForFlag("--device", DeviceChoice::Named(flags.device, {flags.cache_dir, flags.limits.threads,
+                                                             LogDeviceHealth})));
   SPOTTER_ASSIGN_OR_RETURN(const cpu::Isa isa,
                            ForFlag("--max-isa", cpu::BestIsaUpTo(flags.max_isa)));
   std::vector<DetectorOptions> models = flags.models;
   for (DetectorOptions& model : models) {
     model.isa = isa;
     model.exact = flags.exact;
+    model.device = device;
   }
   return ModelStore::Load(std::move(models));
 }
 
-void LogModel(const ModelInfo& model, bool exact) {
+Limits LimitsFor(const ModelStore& models, Limits limits) {
+  const auto is_on_cpu = [](const auto& detector) { return detector->backing().is_cpu; };
+  // One batch runs while the next gathers.
+  if (!std::ranges::all_of(models.current()->all(), is_on_cpu))
+    limits.frames_on_device = opencl::kMaxFrames;
+  return limits;
+}
+
+void LogModel(const Detector& detector, bool exact) {
+  const ModelInfo& model = detector.info();
+  const Backing backing = detector.backing();
   spdlog::info("model {}: family {}, {}x{}, {} labels, {}{}", model.name, model.family,
-               model.input_width, model.input_height, model.labels.size(), model.precision,
+               model.input_width, model.input_height, model.labels.size(), backing.precision,
                exact ? ", exact" : "");
   spdlog::info("  family: {}", model.family_reason);
   spdlog::info("  pre-processing: {}", model.preprocessing);
@@ -71,11 +92,13 @@ void LogModel(const ModelInfo& model, bool exact) {
   spdlog::info("  defaults: min_score {}, max_overlap_iou {}, max_detections {}",
                model.thresholds.min_score, model.thresholds.max_overlap_iou,
                model.thresholds.max_detections);
+  if (!model.device_reason.empty())
+    spdlog::info("  runs on {}: {}", backing.device, model.device_reason);
 }
 
 void LogModels(const ModelStore& models, const Flags& flags) {
   const std::shared_ptr<const Registry> registry = models.current();
-  for (const auto& detector : registry->all()) LogModel(detector->info(), flags.exact);
+  for (const auto& detector : registry->all()) LogModel(*detector, flags.exact);
 }
 
 // The HTTP port has no TLS, and must not undo that of the gRPC port.
@@ -85,7 +108,7 @@ bool DetectsOverHttp(const Flags& flags) {
 
 void LogSetup(const ModelStore& models, const Flags& flags, bool has_token) {
   LogModels(models, flags);
-  spdlog::info("device {}, threads {}, queue {}", models.current()->all()[0]->info().device,
+  spdlog::info("device {}, threads {}, queue {}", models.current()->all()[0]->backing().device,
                flags.limits.threads, flags.limits.max_queue);
   spdlog::info("access: {}, {}, detection over HTTP is {}",
                !flags.tls.client_ca.empty() ? "mutual TLS"
@@ -120,7 +143,7 @@ void KeepModelsFresh(const std::stop_token& stop, const sigset_t& hangup, const 
 void AwaitSignal(const sigset_t& signals, const Scheduler& scheduler) {
   constexpr timespec kTrimInterval = {.tv_sec = 5};
   while (sigtimedwait(&signals, nullptr, &kTrimInterval) < 0) {
-    if (scheduler.load().idle_workers == scheduler.limits().threads) malloc_trim(0);
+    if (scheduler.load().idle_workers == scheduler.workers()) malloc_trim(0);
   }
 }
 
@@ -156,7 +179,7 @@ absl::Status Serve(const Flags& flags) {
                            ForFlag("--http", ResolveAddress(flags.http)));
   SPOTTER_ASSIGN_OR_RETURN(const std::string token, FindToken(flags.token_file));
   SPOTTER_ASSIGN_OR_RETURN(const auto models, LoadModels(flags));
-  Backend backend(*models, flags.limits, token);
+  Backend backend(*models, LimitsFor(*models, flags.limits), token);
 
   Tls tls = flags.tls;
   tls.report_renewal = LogRenewal;

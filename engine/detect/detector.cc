@@ -127,7 +127,7 @@ Backing Detector::backing() const {
   if (pipeline == nullptr) return cpu;
   std::string name = absl::StrCat("opencl (", Printable(pipeline->accelerator().info().name), ")");
   if (pipeline->accelerator().health().ok())
-    return {std::move(name), std::string(pipeline->network().precision())};
+    return {std::move(name), std::string(pipeline->network().precision()), false};
   absl::StrAppend(&cpu.device, ", since ", name, " failed");
   return cpu;
 }

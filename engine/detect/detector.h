@@ -58,6 +58,7 @@ struct ModelInfo {
 struct Backing {
   std::string device;  // Such as "cpu (avx2)" or "opencl (Mali-G610)".
   std::string precision;
+  bool is_cpu = true;
 };
 
 // Pictures in, labelled boxes out. Any number of threads may share one Detector, as long as each

@@ -107,12 +107,13 @@ class DevicePipeline::Frame : public Accelerator::Job {
     return search_.overflowed ? absl::OutOfRangeError("the network gave NaN") : absl::OkStatus();
   }
 
+  bool Prepares() const override { return KnownRoute() == model_->routes.end(); }
+
   bool Takes(const Job& next, size_t count) const override {
     const auto* other = dynamic_cast<const Frame*>(&next);
-    const auto route = std::ranges::find(model_->routes, canvas_, &Route::canvas);
     return other != nullptr && other->model_ == model_ && other->canvas_ == canvas_ &&
-           route != model_->routes.end() && std::cmp_less(count, route->max_frames) &&
-           route->batching.pays();
+           !Prepares() && std::cmp_less(count, KnownRoute()->max_frames) &&
+           KnownRoute()->batching.pays();
   }
 
   absl::Status Run(device::Session& session, std::span<Job* const> batch) override {
@@ -144,6 +145,10 @@ class DevicePipeline::Frame : public Accelerator::Job {
   }
 
  private:
+  std::list<Route>::const_iterator KnownRoute() const {
+    return std::ranges::find(model_->routes, canvas_, &Route::canvas);
+  }
+
   static absl::StatusOr<opencl::Buffer> Upload(device::Session& session,
                                                std::span<Frame* const> frames) {
     int64_t largest = 0;

@@ -14,11 +14,14 @@ namespace {
 
 // A device that is overdue this many times in a row is out of service.
 constexpr int kMaxLateJobs = 3;
+constexpr std::chrono::seconds kTimeToPrepare(120);
 constexpr std::chrono::seconds kPatienceAtClose(1);
 
 struct Order {
   std::shared_ptr<Accelerator::Job> job;
   Accelerator::Purpose purpose;
+  Accelerator::Clock::duration patience;
+  Accelerator::Clock::time_point given_up_at;
   std::optional<absl::Status> result;
 };
 
@@ -75,49 +78,52 @@ struct Accelerator::Shared {
       batch.push_back(order);
       return true;
     });
-    running = batch[0]->purpose;
+    const Clock::time_point start = Clock::now();
+    for (const auto& order : batch) order->given_up_at = start + order->patience;
+    const bool is_frame = batch[0]->purpose == Purpose::kFrame;
+    turns_away_at = is_frame ? batch[0]->given_up_at : start;
+    due_at =
+        std::max(batch[0]->given_up_at, batch[0]->job->Prepares() ? start + kTimeToPrepare : start);
+    work_done.notify_all();
     lock.unlock();
     const absl::Status status = RunBatch(session, batch);
     lock.lock();
 
-    const bool is_frame = std::exchange(running, std::nullopt) == Purpose::kFrame;
-    const absl::Status before = Health();
-    late_jobs = std::exchange(overdue, false) ? late_jobs + 1 : 0;
+    late_jobs = Clock::now() >= due_at ? late_jobs + 1 : 0;
+    due_at = turns_away_at = Clock::time_point::max();
     if (late_jobs >= kMaxLateJobs) failure.Update(absl::DeadlineExceededError("it keeps stalling"));
     if (is_frame && (absl::IsInternal(status) || absl::IsResourceExhausted(status)))
       failure.Update(status);
-    counts.launches += is_frame && status.ok() ? 1 : 0;
+    counts.batches += is_frame && status.ok() ? 1 : 0;
     for (const auto& order : batch) {
       order->result = status.ok() ? order->job->Outcome() : status;
       order->job.reset();
     }
-    Announce(before);
-  }
-
-  absl::Status Health() const {
-    return failure.ok() && overdue ? absl::DeadlineExceededError("it does not answer") : failure;
-  }
-
-  void Announce(const absl::Status& before) {
-    if (report && Health() != before) report(Health());
+    Health().IgnoreError();
     work_done.notify_all();
   }
 
-  absl::Status Await(const std::shared_ptr<Order>& order, Clock::duration patience, Lock& lock) {
-    const auto is_turned_away = [&] {
-      return !Health().ok() || (order->purpose == Purpose::kFrame && running == Purpose::kLoad);
-    };
+  // Reports a change, too.
+  absl::Status Health() {
+    const bool is_overdue = failure.ok() && Clock::now() >= due_at;
+    absl::Status health = is_overdue ? absl::DeadlineExceededError("it does not answer") : failure;
+    if (std::exchange(reported, health) != health && report) report(health);
+    return health;
+  }
+
+  absl::Status Await(const std::shared_ptr<Order>& order, Lock& lock) {
     waiting.push_back(order);
     work_arrived.notify_one();
-    const bool is_settled =
-        work_done.wait_for(lock, patience, [&] { return order->result || is_turned_away(); });
+    const auto end = [&] {
+      return order->purpose == Purpose::kFrame ? std::min(order->given_up_at, turns_away_at)
+                                               : std::min(order->given_up_at, due_at);
+    };
+    while (!order->result && failure.ok() && Clock::now() < end())
+      work_done.wait_until(lock, end());
     if (order->result) return *order->result;
-    // A job that merely waited behind others says nothing about the device.
-    if (std::erase(waiting, order) == 0 && !is_settled) {
-      overdue = true;
-      Announce(absl::OkStatus());
-    }
-    return Health().ok() ? absl::UnavailableError("it is busy") : Health();
+    std::erase(waiting, order);
+    SPOTTER_RETURN_IF_ERROR(Health());
+    return absl::UnavailableError("it is busy");
   }
 
   opencl::DeviceInfo info;
@@ -128,10 +134,12 @@ struct Accelerator::Shared {
   std::condition_variable work_done;
   std::deque<std::shared_ptr<Order>> waiting;
   std::vector<std::shared_ptr<void>> discarded;
-  std::optional<Purpose> running;
-  bool overdue = false;
+  // For the job that is running.
+  Clock::time_point turns_away_at = Clock::time_point::max();
+  Clock::time_point due_at = Clock::time_point::max();
   int late_jobs = 0;
   absl::Status failure;
+  absl::Status reported;
   Counts counts;
   bool closing = false;
   bool closed = false;
@@ -176,8 +184,9 @@ Accelerator::Counts Accelerator::counts() const {
 absl::Status Accelerator::Execute(const std::shared_ptr<Job>& job, Purpose purpose,
                                   Clock::duration patience) {
   Shared::Lock lock(shared_->mutex);
-  absl::Status status =
-      shared_->Await(std::make_shared<Order>(Order{job, purpose}), patience, lock);
+  const auto order =
+      std::make_shared<Order>(Order{job, purpose, patience, Clock::now() + patience});
+  absl::Status status = shared_->Await(order, lock);
   if (purpose == Purpose::kFrame)
     ++(status.ok() ? shared_->counts.frames : shared_->counts.fallbacks);
   return status;

@@ -26,6 +26,8 @@ class Accelerator {
 
     // Whether `next`, which is waiting too, should run with the `count` jobs that this one leads.
     virtual bool Takes(const Job& /*next*/, size_t /*count*/) const { return false; }
+    // It must first build or tune kernels. That may outlast the wait for it with no fault.
+    virtual bool Prepares() const { return false; }
     // `batch` starts with this job. Internal and ResourceExhausted are the device's errors.
     virtual absl::Status Run(Session& session, std::span<Job* const> batch) = 0;
     // Asked after a run that went well, of each job of the batch.
@@ -48,7 +50,7 @@ class Accelerator {
 
   struct Counts {
     int64_t frames = 0;     // That ran on the device.
-    int64_t launches = 0;   // Batches of those.
+    int64_t batches = 0;    // That those were in.
     int64_t fallbacks = 0;  // That did not.
   };
 

@@ -29,14 +29,16 @@ v1::Detection ToMessage(const Detection& detection, const ModelInfo& model) {
   return message;
 }
 
-v1::Model ToMessage(const ModelInfo& info) {
+v1::Model ToMessage(const Detector& detector) {
+  const ModelInfo& info = detector.info();
+  const Backing backing = detector.backing();
   v1::Model message;
   message.set_name(info.name);
   message.mutable_labels()->Add(info.labels.begin(), info.labels.end());
   message.set_input_width(info.input_width);
   message.set_input_height(info.input_height);
-  message.set_device(info.device);
-  message.set_precision(info.precision);
+  message.set_device(backing.device);
+  message.set_precision(backing.precision);
   message.set_family(info.family);
   v1::DetectOptions& defaults = *message.mutable_defaults();
   defaults.set_min_score(info.thresholds.min_score);
@@ -110,7 +112,7 @@ absl::StatusOr<std::string> Api::FindModel(absl::string_view name) const {
 v1::ListModelsResponse Api::ListModels() const {
   v1::ListModelsResponse response;
   const std::shared_ptr<const Registry> registry = models_.current();
-  for (const auto& detector : registry->all()) *response.add_models() = ToMessage(detector->info());
+  for (const auto& detector : registry->all()) *response.add_models() = ToMessage(*detector);
   return response;
 }
 

@@ -5,6 +5,8 @@ namespace spotter::server {
 // How much work the server takes on.
 struct Limits {
   int threads = 1;
+  // Workers beyond the threads. They keep a device fed, and compute only in others' pauses.
+  int frames_on_device = 0;
   int max_queue = 16;
   int max_streams = 256;
   // For requests that are arriving, waiting or running.

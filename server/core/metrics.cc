@@ -8,6 +8,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include "engine/device/accelerator.h"
 #include "server/core/process_usage.h"
 #include "server/core/source_metrics.h"
 
@@ -114,8 +115,18 @@ std::string Metrics::Render() const {
   add(Counter, "spotter_model_reload_failures_total", "Reloads that kept the old models.",
       models_.failed_reloads());
   add(Gauge, "spotter_build_info", "The server's version.", 1, {{"version", SPOTTER_VERSION}});
-  add(Gauge, "spotter_device_info", "What the models run on.", 1,
-      {{"device", models_.current()->all()[0]->info().device}});
+  add(Gauge, "spotter_device_info", "What the first model runs on.", 1,
+      {{"device", models_.current()->all()[0]->backing().device}});
+  const device::Accelerator* accelerator = models_.device().accelerator.get();
+  const auto counts =
+      accelerator != nullptr ? accelerator->counts() : device::Accelerator::Counts();
+  add(Gauge, "spotter_device_up", "0 while an OpenCL device has failed or hangs.",
+      accelerator == nullptr || accelerator->health().ok());
+  add(Counter, "spotter_device_frames_total", "Pictures and tiles run on an OpenCL device.",
+      counts.frames);
+  add(Counter, "spotter_device_batches_total", "Batches that those were run in.", counts.batches);
+  add(Counter, "spotter_device_fallbacks_total", "Those meant for it that the CPU ran instead.",
+      counts.fallbacks);
   const ProcessUsage usage = MeasureProcess();
   add(Counter, "process_cpu_seconds_total", "User and system CPU time.", usage.cpu_seconds);
   add(Gauge, "process_resident_memory_bytes", "Resident memory.", usage.resident_bytes);

@@ -28,6 +28,7 @@ class ModelStore {
   // also true at growing intervals, since the cause may be a file that is not known yet.
   bool NeedsReload();
 
+  const DeviceChoice& device() const { return options_.front().device; }
   int64_t reloads() const { return reloads_; }
   int64_t failed_reloads() const { return failed_reloads_; }
 

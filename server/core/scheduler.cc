@@ -4,6 +4,8 @@
 #include <new>
 #include <utility>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "kernels/status.h"
 
 namespace spotter::server {
@@ -21,7 +23,7 @@ absl::Status Run(Scheduler::Job& job, const Scheduler::Turn& turn) {
 }  // namespace
 
 Scheduler::Scheduler(const Limits& limits)
-    : limits_(limits), pool_(limits.threads), workers_(limits.threads) {
+    : limits_(limits), pool_(limits.threads), workers_(workers()) {
   for (Worker& worker : workers_) {
     idle_.push_back(&worker);
     worker.thread = std::jthread([this, &worker] { Work(worker); });
@@ -126,8 +128,13 @@ Scheduler::Load Scheduler::load() const {
 }
 
 void Scheduler::Work(Worker& worker) {
-  Detector::Workspace workspace(&pool_);
-  Detector::Workspace guest_workspace(&pool_);
+  const auto lend_core = [this](absl::FunctionRef<void()> wait) {
+    GiveCore();
+    const absl::Cleanup resume = [this] { TakeCore(); };
+    wait();
+  };
+  Detector::Workspace workspace(&pool_, lend_core);
+  Detector::Workspace guest_workspace(&pool_, lend_core);
   for (Entry entry = Take(worker); entry.job != nullptr; entry = Take(worker)) {
     const auto pause = [&] {
       if (Entry guest = TakeGuest(worker, *entry.ticket); guest.job != nullptr) {
@@ -143,12 +150,26 @@ void Scheduler::Work(Worker& worker) {
       NoteProgress(worker);
       return entry.job->CheckWanted();
     };
+    TakeCore();
     absl::Status status = Run(*entry.job, {workspace, Clock::now() - entry.since, pause});
+    GiveCore();
     entry.ticket.reset();
     // Before the answer leaves, so that the same client's next request finds this worker.
     Reassign(worker);
     entry.job->Finish(std::move(status));
   }
+}
+
+void Scheduler::TakeCore() {
+  std::unique_lock lock(mutex_);
+  core_freed_.wait(lock, [this] { return busy_cores_ < limits_.threads; });
+  ++busy_cores_;
+}
+
+void Scheduler::GiveCore() {
+  const std::lock_guard lock(mutex_);
+  --busy_cores_;
+  core_freed_.notify_one();
 }
 
 void Scheduler::NoteProgress(Worker& worker) {

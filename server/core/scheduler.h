@@ -73,7 +73,8 @@ class Scheduler {
   void AwaitIdle();
 
   const Limits& limits() const { return limits_; }
-  int capacity() const { return limits_.threads + limits_.max_queue; }
+  int capacity() const { return workers() + limits_.max_queue; }
+  int workers() const { return limits_.threads + limits_.frames_on_device; }
   bool closed() const;
   bool HasStuckWorker() const;
   Load load() const;
@@ -103,6 +104,9 @@ class Scheduler {
   void Work(Worker& worker);
   // Waits for the worker's next job. An entry with none means stop.
   Entry Take(Worker& worker);
+  // A worker holds one of the `threads` cores while it computes.
+  void TakeCore();
+  void GiveCore();
   void NoteProgress(Worker& worker);
   // The next job of any other caller, if there is one.
   Entry TakeGuest(Worker& worker, const Caller& host);
@@ -115,10 +119,12 @@ class Scheduler {
 
   mutable std::mutex mutex_;
   std::condition_variable ticket_returned_;
+  std::condition_variable core_freed_;
   std::map<std::string, Caller> callers_;  // Those that hold places.
   std::deque<Caller*> turns_;              // Those that have jobs waiting.
   // A stack: light load keeps to one worker, whose caches are warm, and the rest stay empty.
   std::vector<Worker*> idle_;
+  int busy_cores_ = 0;
   int admitted_ = 0;
   int queued_ = 0;
   int streams_ = 0;

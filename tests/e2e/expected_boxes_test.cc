@@ -7,6 +7,7 @@
 
 #include "tests/e2e/calls.h"
 #include "tests/support/status.h"
+#include "tests/support/test_device.h"
 
 namespace spotter::test {
 namespace {
@@ -60,7 +61,8 @@ std::string ExpectedFile(const std::string& model) {
 }
 
 TEST_P(ExactModel, ReproducesTheExpectedBoxes) {
-  const RunningServer server({"--exact", "--model", DataPath("models/" + GetParam() + ".onnx")});
+  const RunningServer server({"--exact", "--device", TestsDevice() ? "opencl" : "cpu", "--model",
+                              DataPath("models/" + GetParam() + ".onnx")});
   const auto pictures =
       nlohmann::json::parse(ReadBytes(DataPath("expected/" + ExpectedFile(GetParam()))));
   Tally of_expected = {LikenessFor(GetParam())};
@@ -80,6 +82,7 @@ TEST_P(ExactModel, ReproducesTheExpectedBoxes) {
     of_expected.Add(expected, found);
     of_found.Add(found, expected);
   }
+  EXPECT_EQ(server.Metric("spotter_device_frames_total"), TestsDevice() ? pictures.size() : 0);
   for (const Tally& tally : {of_expected, of_found}) {
     std::cout << tally.missed << " of " << tally.boxes << " boxes have no partner\n";
     EXPECT_GT(tally.boxes, 0);

@@ -178,7 +178,7 @@ TEST(Server, RefusesToStartAndSaysWhy) {
   expect({"--grpc", "localhost" + port}, 1, "--grpc: cannot listen on " + other.grpc());
   expect({"--http", other.http()}, 1, "--http: cannot listen on " + other.http());
   expect({"--grpc", "50051"}, 1, "is not HOST:PORT");
-  expect({"--device", "opencl"}, 1, "cannot run on \"opencl\"");
+  expect({"--device", "cuda"}, 1, "\"cuda\" is no device");
   expect({"--max-isa", "mmx"}, 1, "unknown instruction set");
   expect({"--family", "nonesuch"}, 1, "nonesuch");
   expect({"--model", "missing.onnx"}, 1, "missing.onnx");

@@ -148,7 +148,7 @@ TEST_F(OpenClDetector, BatchesTheFramesThatWaitTogether) {
                 testing::Pointwise(testing::FloatNear(1e-5f), BoxesIn(*on_cpu, seed)));
   }
   EXPECT_EQ(accelerator().counts().frames, 1 + kFrames);
-  EXPECT_LT(accelerator().counts().launches, 1 + kFrames);
+  EXPECT_LT(accelerator().counts().batches, 1 + kFrames);
 }
 
 TEST_F(OpenClDetector, RefusesAModelThatOverflowsHalves) {
@@ -178,6 +178,19 @@ TEST_F(OpenClDetector, LeavesFramesToTheCpuWhileAModelLoads) {
   EXPECT_TRUE(Refused(accelerator().Execute(Ending(), kFrame, 1h), "busy"));
   EXPECT_TRUE(accelerator().health().ok());
   blocker->released.count_down();
+}
+
+TEST_F(OpenClDetector, TakesNoLongPreparationForAHang) {
+  struct Preparation : Blocker {
+    bool Prepares() const override { return true; }
+  };
+  Must(Load(DetectorFile(), /*exact=*/true));
+  const auto job = std::make_shared<Preparation>();
+  while (!job->started.try_wait())
+    EXPECT_TRUE(Refused(accelerator().Execute(job, kFrame, 100ms), "busy"));
+  EXPECT_TRUE(Refused(accelerator().Execute(Ending(), kFrame, 1h), "busy"));
+  EXPECT_TRUE(accelerator().health().ok());
+  job->released.count_down();
 }
 
 TEST_F(OpenClDetector, IsOutOfServiceOnlyAfterTheDevicesOwnError) {

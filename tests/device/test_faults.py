@@ -1,0 +1,151 @@
+"""The real server on an OpenCL device, whose driver misbehaves on demand."""
+
+import json
+import os
+import re
+import subprocess
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from running_server import RunningServer
+
+PHOTO = Path(__file__).parents[2] / "docs/images/astronaut.jpg"
+
+
+@pytest.fixture
+def faults(tmp_path, monkeypatch):
+    folder = tmp_path / "faults"
+    folder.mkdir()
+    monkeypatch.setenv("FAULTS", str(folder))
+    monkeypatch.setenv("LD_PRELOAD", os.environ["FAULTY_DRIVER"])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """Flags for the built-in model on a canvas that an emulated device runs quickly."""
+    folder = tmp_path_factory.mktemp("small")
+    (folder / "small.yaml").write_text("size: 96\n")
+    return ["--config", str(folder / "small.yaml"), "--cache-dir", str(folder / "cache")]
+
+
+def ask(server, *command):
+    call = ["spotter", *command, "--server", server.grpc, "--json", "--timeout", "300"]
+    return json.loads(subprocess.check_output(call))
+
+
+def best_box(server):
+    found = ask(server, "detect", PHOTO, "--min-score", "0.02")["detections"][0]
+    return [found["class_id"], 100 * found["score"], *found["box"].values()]
+
+
+def metric(server, name):
+    with urllib.request.urlopen(f"http://{server.http}/metrics") as reply:
+        return float(re.search(rf"^{name} (.*)", reply.read().decode(), re.M)[1])
+
+
+def counts(server):
+    return [metric(server, f"spotter_device_{name}") for name in ("up", "frames_total", "fallbacks_total")]
+
+
+def device(server):
+    return ask(server, "models")["device"]
+
+
+def await_log(server, text):
+    deadline = time.monotonic() + 120
+    while text not in "".join(server.log):
+        assert time.monotonic() < deadline, server.log
+        time.sleep(0.05)
+
+
+@pytest.fixture(scope="module")
+def expected(small):
+    with RunningServer(*small, "--exact") as server:
+        assert counts(server) == [1, 0, 0]
+        return pytest.approx(best_box(server), abs=0.5)
+
+
+@pytest.mark.parametrize("fault", ["error", "hang"])
+def test_a_frame_is_finished_on_the_cpu(faults, small, expected, fault):
+    with RunningServer(*small, "--exact", "--device", "opencl") as server:
+        assert best_box(server) == expected
+        assert device(server).startswith("opencl (")
+        assert counts(server) == [1, 1, 0]
+
+        (faults / fault).touch()
+        assert best_box(server) == expected
+        assert best_box(server) == expected
+        assert counts(server) == [0, 1, 2]
+        assert re.fullmatch(r"cpu \(.*\), since opencl \(.*\) failed", device(server))
+        await_log(server, "the CPU takes over")
+        assert server.stop() == 0
+
+
+def test_a_device_that_wakes_up_is_used_again(faults, small, expected):
+    with RunningServer(*small, "--exact", "--device", "opencl") as server:
+        best_box(server)
+        (faults / "hang").touch()
+        best_box(server)
+        (faults / "hang").unlink()
+        await_log(server, "back in use")
+        assert best_box(server) == expected
+        assert counts(server) == [1, 2, 1]
+
+
+def test_one_thread_keeps_several_frames_in_flight(faults, small, expected):
+    (faults / "slow").touch()
+    with RunningServer(*small, "--exact", "--device", "opencl", "--threads", "1") as server:
+        with ThreadPoolExecutor(5) as pool:
+            assert list(pool.map(best_box, [server] * 15)) == [expected] * 15
+        assert counts(server) == [1, 15, 0]
+        assert metric(server, "spotter_device_batches_total") < 15
+
+
+def test_the_cache_may_be_damaged_or_unwritable(small, expected):
+    flags = [*small, "--exact", "--device", "opencl"]
+    RunningServer(*flags).stop()
+    entries = list(Path(small[-1]).iterdir())
+    assert entries
+    written = [entry.stat().st_mtime_ns for entry in entries]
+    RunningServer(*flags).stop()
+    assert [entry.stat().st_mtime_ns for entry in entries] == written
+
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes()[:-100] + bytes(100 * [7]))
+    for cache in (small[-1], entries[0] / "under a file"):
+        with RunningServer(*flags, "--cache-dir", str(cache)) as server:
+            assert best_box(server) == expected
+            assert counts(server) == [1, 1, 0]
+
+
+def test_a_device_that_computes_wrongly_is_refused(faults, small):
+    (faults / "wrong").touch()
+    with pytest.raises(RuntimeError, match=r"differ from the CPU's|NaN"):
+        RunningServer(*small, "--exact", "--device", "opencl")
+
+
+def test_with_no_driver(tmp_path, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    with pytest.raises(RuntimeError, match="--device: no OpenCL driver is installed"):
+        RunningServer("--device", "opencl")
+    with RunningServer("--device", "auto") as server:
+        await_log(server, "): no OpenCL driver is installed")
+
+
+def test_auto_takes_no_emulated_device(tmp_path, monkeypatch):
+    (tmp_path / "pocl.icd").write_text("libpocl.so.2\n")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    with RunningServer("--device", "auto") as server:
+        await_log(server, "no OpenCL driver has a usable GPU")
+        assert device(server).startswith("cpu")
+
+
+def test_auto_declines_a_slow_gpu_after_tuning_it(faults, small):
+    (faults / "gpu").touch()
+    with RunningServer(*small, "--exact", "--device", "auto") as server:
+        await_log(server, "ms on the CPU, with like results")
+        assert device(server).startswith("cpu")
