@@ -15,6 +15,7 @@ build/venv/bin/ruff check
 build/venv/bin/ruff format --check
 sources '*.py' ':(exclude,glob)**/'{'test_*',conftest,setup}.py | xargs -0 build/venv/bin/mypy
 
-# The compile commands are GCC's, and may hold options that Clang has no use for.
+# The compile commands are GCC's, and may hold options that Clang has no use for. GCC has
+# checked for deprecated calls, and Clang would find those inside libstdc++.
 sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet \
-  --extra-arg=-Wno-ignored-optimization-argument 2>&1 | sed '/^[0-9]* warnings\? generated\.$/d'
+  --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-Wno-deprecated-declarations 2>&1 | sed '/^[0-9]* warnings\? generated\.$/d'

@@ -104,8 +104,8 @@ void Runner::Write(size_t input, const TensorDesc& tensor, Extent canvas, const 
 }
 
 std::vector<TensorDesc> Runner::Describe(Extent canvas) const {
-  std::vector<TensorDesc> tensors;
-  for (size_t i = 0; i < graph().inputs.size(); ++i) tensors.push_back(Describe(i, canvas));
+  std::vector<TensorDesc> tensors(graph().inputs.size());
+  for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = Describe(i, canvas);
   return tensors;
 }
 

@@ -36,8 +36,9 @@ absl::Status RunBatch(Session& session, const Orders& orders) {
   } catch (const std::bad_alloc&) {
     status = absl::UnavailableError("the host is out of memory");
   }
-  // Copies that are still queued use the jobs' memory.
-  if (!status.ok()) session.device().Finish().IgnoreError();
+  // Copies that are still queued use the jobs' memory. That is so after an error, and where no
+  // output depends on the picture.
+  status.Update(session.device().Finish());
   return status;
 }
 

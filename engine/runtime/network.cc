@@ -149,6 +149,7 @@ absl::StatusOr<Plan> Network::MakePlan(const std::vector<TensorDesc>& inputs) co
   SPOTTER_ASSIGN_OR_RETURN(Tail tail, LowerAll(inputs, builder));
 
   std::vector<View> results;
+  results.reserve(tail.reads.size() + graph_.outputs.size());
   for (const ValueId value : tail.reads) results.push_back(builder.Find(value));
   std::vector<TensorDesc> outputs;
   for (const ValueId value : graph_.outputs) {

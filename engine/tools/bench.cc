@@ -36,14 +36,14 @@ absl::StatusOr<std::vector<double>> TimeRuns(absl::FunctionRef<absl::Status()> o
     SPOTTER_RETURN_IF_ERROR(once());
   }
   std::vector<double> times;
-  for (double total = 0;
-       times.size() < kMinRuns || (total < 1000 * seconds && times.size() < kMaxRuns);
-       total += times.back()) {
+  double total = 0;
+  while (times.size() < kMinRuns || (total < 1000 * seconds && times.size() < kMaxRuns)) {
     const auto start = std::chrono::steady_clock::now();
     SPOTTER_RETURN_IF_ERROR(once());
     times.push_back(
         std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
             .count());
+    total += times.back();
   }
   std::ranges::sort(times);
   return times;

@@ -16,7 +16,7 @@ std::string Options() {
   using enum BoxForm;
   return absl::StrCat(
       Define("LOGITS", ScoreForm::kLogits), Define("SOFTMAX_LOGITS", ScoreForm::kSoftmaxLogits),
-      Define("CORNERS", kCorners), Define("CENTRE_AND_SIZE", kCentreAndSize),
+      Define("CORNERS", kCorners), Define("TRANSFORM", kTransform),
       Define("CENTRE_AND_LOG_SIZE", kCentreAndLogSize), Define("DISTANCES", kDistances),
       Define("BOUNDED", kBounded), Define("BOUNDED_LOGITS", kBoundedLogits));
 }

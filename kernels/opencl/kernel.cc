@@ -23,7 +23,7 @@ enum class Stored { kFloats, kHalves, kCodes };
 std::string CommonOptions() {
   using enum Activation::Kind;
   return absl::StrCat(
-      "-cl-std=CL1.2 -w", Define("CLAMP", kClamp), Define("LEAKY_RELU", kLeakyRelu),
+      "-cl-std=CL1.2", Define("CLAMP", kClamp), Define("LEAKY_RELU", kLeakyRelu),
       Define("SIGMOID", kSigmoid), Define("SILU", kSilu), Define("HARD_SIGMOID", kHardSigmoid),
       Define("HARD_SWISH", kHardSwish), Define("MISH", kMish), Define("GELU", kGelu),
       Define("NO_RESIDUAL", Residual::kNone),

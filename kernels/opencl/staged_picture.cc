@@ -17,7 +17,8 @@ struct Header {
   Float4 mean;
   Float4 scale;
   Float4 pad;
-  Uint4 place;
+  Uint2 corner;
+  Uint2 extent;
 };
 
 struct Taps {
@@ -42,14 +43,12 @@ Planes PlanesOf(const LetterboxDesc& desc) {
 Header HeaderOf(const LetterboxDesc& desc) {
   const auto& [bgr, mean, scale, pad] = desc.normalization;
   const auto* yuv = std::get_if<YuvLayout>(&desc.source);
-  const Uint2 corner = ToUint2({desc.placement.top, desc.placement.left});
-  const Uint2 size = ToUint2(desc.placement.picture);
   return {yuv != nullptr ? MatrixFor(yuv->encoding, desc.normalization)
                          : ColourMatrix{{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}},
           {mean[0], mean[1], mean[2]},
           {scale[0], scale[1], scale[2]},
           {pad, pad, pad},
-          {corner[0], corner[1], size[0], size[1]}};
+          ToUint2({desc.placement.top, desc.placement.left}), ToUint2(desc.placement.picture)};
 }
 
 // For `outputs` that span `pixels` from `start` on. The taps count samples of that axis.

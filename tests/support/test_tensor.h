@@ -41,7 +41,7 @@ class TestTensor {
   const TensorDesc& desc() const { return desc_; }
   template <typename T = void>
   T* data() const {
-    return static_cast<T*>(static_cast<void*>(bytes_.data()));
+    return reinterpret_cast<T*>(bytes_.data());
   }
 
   // Stored numbers by their offset in memory, the gaps of a pixel stride included.

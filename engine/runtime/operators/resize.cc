@@ -134,6 +134,7 @@ struct ResizeRule {
     for (size_t i = 0; i < sizes.size(); ++i)
       ratios.push_back(sizes[i] / static_cast<double>(shape[named[i]]));
     std::vector<Axis> axes;
+    axes.reserve(shape.size());
     for (const int64_t extent : shape)
       axes.push_back({extent, extent, 1, static_cast<double>(extent)});
     for (size_t i = 0; i < named.size(); ++i) {

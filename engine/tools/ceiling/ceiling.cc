@@ -17,6 +17,7 @@ constexpr int64_t kInstructions = 12 * kRounds;
                  "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15", "cc")
 
 // Returns the f32 lanes of the instruction that it repeated.
+// NOLINTBEGIN(bugprone-branch-clone): the assembly differs.
 int64_t Repeat(cpu::Isa isa, Operands operands) {
   int64_t rounds = kRounds;
   if (isa == cpu::Isa::kAvx512) {
@@ -37,6 +38,7 @@ int64_t Repeat(cpu::Isa isa, Operands operands) {
   }
   return 8;
 }
+// NOLINTEND(bugprone-branch-clone)
 
 #elif defined(__aarch64__)
 

@@ -52,5 +52,5 @@ void write4(global uchar* data, uint at, uint stride, uint count, Coding coding,
 }
 
 // Unlike fmax() and fmin(), these let NaN win.
-float4 larger(float4 a, float4 b) { return isnan(b) | (b > a) ? b : a; }
-float4 smaller(float4 a, float4 b) { return isnan(b) | (b < a) ? b : a; }
+float4 larger(float4 a, float4 b) { return (isnan(b) | (b > a)) ? b : a; }
+float4 smaller(float4 a, float4 b) { return (isnan(b) | (b < a)) ? b : a; }

@@ -23,29 +23,32 @@ float4 weights_at(global const uchar* weights, uint quad) {
                       : ((global const float4*)weights)[quad];
 }
 
-// (picture, y, x) of a pixel that is counted over all pictures.
-uint3 locate(uint pixel, uint2 size) {
+// (picture, y, x, 0) of a pixel that is counted over all pictures.
+uint4 locate(uint pixel, uint2 size) {
   const uint row = pixel / size.s1;
-  return (uint3)(row / size.s0, row % size.s0, pixel % size.s1);
+  return (uint4)(row / size.s0, row % size.s0, pixel % size.s1, 0);
 }
 
-uint offset_of(uint3 place, uint channel, uint4 strides) {
+uint offset_of(uint4 place, uint channel, uint4 strides) {
   return place.s0 * strides.s0 + channel * strides.s1 + place.s1 * strides.s2 +
          place.s2 * strides.s3;
 }
 
-// (y, x, offset) of the corner of a pixel's window. These are unsigned and wrap, so that one
+// (y, x, offset, 0) of the corner of a pixel's window. These are unsigned and wrap, so that one
 // comparison finds the padding on both sides. Past the end, the last pixel is repeated.
 #define CORNER_OF(pixel) \
   corner_of(locate(min(pixel, pixels - 1), output_size), stride, padding, input_strides)
-uint3 corner_of(uint3 place, uint2 stride, uint2 padding, uint4 strides) {
-  place.s12 = place.s12 * stride - padding;
-  return (uint3)(place.s12, offset_of(place, 0, strides));
+uint4 corner_of(uint4 place, uint2 stride, uint2 padding, uint4 strides) {
+  const uint y = place.s1 * stride.s0 - padding.s0;
+  const uint x = place.s2 * stride.s1 - padding.s1;
+  return (uint4)(y, x, offset_of((uint4)(place.s0, y, x, 0), 0, strides), 0);
 }
 
 // Likewise, from that corner to a channel of a tap.
-uint3 reach_of(uint2 tap, uint channel, uint2 dilation, uint4 strides) {
-  return (uint3)(tap * dilation, offset_of((uint3)(0, tap * dilation), channel, strides));
+uint4 reach_of(uint2 tap, uint channel, uint2 dilation, uint4 strides) {
+  const uint y = tap.s0 * dilation.s0;
+  const uint x = tap.s1 * dilation.s1;
+  return (uint4)(y, x, offset_of((uint4)(0, y, x, 0), channel, strides), 0);
 }
 
 #define IS_INSIDE(at) ((at).s0 < input_size.s0 && (at).s1 < input_size.s1)
@@ -60,7 +63,7 @@ float4 add_products(float4 sums, float4 patch, const float4* weights) {
   finish(sums, locate(pixel, output_size), quad, filters, output, residual, factors, table,       \
          output_strides, residual_strides, gains, output_coding, residual_coding, residual_order, \
          has_table, activation_kind, activation_constants)
-void finish(float4 sums, uint3 place, uint quad, uint filters, global uchar* output,
+void finish(float4 sums, uint4 place, uint quad, uint filters, global uchar* output,
             global const uchar* residual, global const float4* factors, global const uchar* table,
             uint4 output_strides, uint4 residual_strides, float2 gains, Coding output_coding,
             Coding residual_coding, uint residual_order, uint has_table, ACTIVATION) {

@@ -8,7 +8,7 @@ kernel void convolve(PARAMETERS) {
   const uint first_pixel = (uint)get_global_id(0) / quads * ROWS;
   if (first_pixel >= pixels) return;
 
-  uint3 corners[ROWS];
+  uint4 corners[ROWS];
   float4 sums[ROWS];
 #pragma unroll
   for (uint i = 0; i < ROWS; ++i) {
@@ -23,14 +23,14 @@ kernel void convolve(PARAMETERS) {
   for (uint2 tap = 0; tap.s0 < taps.s0; ++tap.s0) {
     for (tap.s1 = 0; tap.s1 < taps.s1; ++tap.s1) {
       for (uint channel = 0; channel < channels; channel += SHARED_INPUT ? 4 : 1) {
-        const uint3 reach = reach_of(tap, first_channels.s0 + channel, dilation, input_strides);
+        const uint4 reach = reach_of(tap, first_channels.s0 + channel, dilation, input_strides);
         float4 row[4];
 #pragma unroll
         for (uint i = 0; i < (SHARED_INPUT ? 4 : 1); ++i)
           row[i] = weights_at(weights, column++ * quads + quad);
 #pragma unroll
         for (uint i = 0; i < ROWS; ++i) {
-          const uint3 at = corners[i] + reach;
+          const uint4 at = corners[i] + reach;
           if (!IS_INSIDE(at)) continue;
 #if SHARED_INPUT
           sums[i] =

@@ -32,7 +32,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
 
   // A work-item gathers one column of several pixels. A tile that hangs over the edge repeats the
   // last pixel or quad, and drops those sums.
-  uint3 corners[PATCH_LOADS];
+  uint4 corners[PATCH_LOADS];
 #pragma unroll
   for (uint i = 0; i < PATCH_LOADS; ++i)
     corners[i] = CORNER_OF(first_pixel + (item + i * GROUP) / COLUMNS);
@@ -51,12 +51,12 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
   for (uint start = 0;; start += DEPTH, channel += DEPTH) {
     for (; channel >= padded_channels; channel -= padded_channels)
       tap = tap.s1 + 1 < taps.s1 ? (uint2)(tap.s0, tap.s1 + 1) : (uint2)(tap.s0 + 1, 0);
-    const uint3 reach = reach_of(tap, channel, dilation, input_strides);
+    const uint4 reach = reach_of(tap, channel, dilation, input_strides);
     float4 patches[PATCH_LOADS];
     float4 fetched[WEIGHT_LOADS];
 #pragma unroll
     for (uint i = 0; i < PATCH_LOADS; ++i) {
-      const uint3 at = corners[i] + reach;
+      const uint4 at = corners[i] + reach;
       patches[i] = 0.0f;
       if (tap.s0 < taps.s0 && IS_INSIDE(at))
         patches[i] = READ_INPUT(at.s2, input_strides.s1, channels - channel);

@@ -26,29 +26,25 @@ float distance_of(global const float* boxes, uint4 boxes_shape, uint row, uint s
   return sums.s1 / sums.s0;
 }
 
-float4 around(float2 centre, float2 size) { return (float4)(centre - size / 2, centre + size / 2); }
+// As the corners have it: (x, y, x, y).
+float4 twice(float2 pair) { return (float4)(pair.s0, pair.s1, pair.s0, pair.s1); }
 
-// `gains` are (offset, size).
-float4 decode(uint form, float4 values, float2 origin, float2 size, float2 unit, float2 gains,
-              float max_log_growth, float2 canvas) {
-  const float2 step = gains.s0 * unit;
-  switch (form) {
-    case CORNERS:
-      return origin.s0101 + values * step.s0101;
-    case CENTRE_AND_SIZE:
-      return around(origin + values.s01 * step, values.s23 * size);
-    case CENTRE_AND_LOG_SIZE:
-      return around(origin + values.s01 * step, exp(values.s23 * gains.s1) * size);
-    case DISTANCES:
-      return origin.s0101 + values * (float4)(-step, step);
-    case BOUNDED_LOGITS:
-    case BOUNDED:
-      values = form == BOUNDED ? 2 * values : 2 / (1 + exp(-values));
-      return around(origin + values.s01 * step, values.s23 * values.s23 * size);
-    default:
-      return move_box((float4)(origin, origin + size - 1), values * gains.s0011, max_log_growth,
-                      0.0f, canvas.s0101 - 1);
+float4 decode(uint form, float4 values, float4 origin, float4 size, float4 step, float2 gains,
+              float max_log_growth, float4 canvas) {
+  const float4 outwards = (float4)(-1, -1, 1, 1);
+  if (form == CORNERS) return origin + values * step;
+  if (form == DISTANCES) return origin + values * step * outwards;
+  if (form == TRANSFORM) {
+    const float4 anchor = origin + (size - 1.0f) * (float4)(0, 0, 1, 1);
+    const float4 deltas = values * (float4)(gains.s0, gains.s0, gains.s1, gains.s1);
+    return move_box(anchor, deltas, max_log_growth, 0.0f, canvas - 1.0f);
   }
+  const bool is_bounded = form == BOUNDED || form == BOUNDED_LOGITS;
+  if (is_bounded) values = form == BOUNDED ? 2.0f * values : 2.0f / (1.0f + exp(-values));
+  float4 growth = values.s2323;
+  if (is_bounded) growth *= growth;
+  if (form == CENTRE_AND_LOG_SIZE) growth = exp(growth * gains.s1);
+  return origin + values.s0101 * step + outwards * (growth * size / 2.0f);
 }
 
 // An anchor is (x, y, width, height, x unit, y unit). An entry of the list has `words` words: the
@@ -89,15 +85,17 @@ kernel void find_boxes(BUFFER(classes), BUFFER(objectness), BUFFER(boxes), BUFFE
   if (geometric_mean) score = sqrt(score);
   if (score < list->min_score) return;
 
-  const float2 origin = anchors[3 * row];
-  const float2 unit = anchors[3 * row + 2];
-  float values[4];
-  for (uint side = 0; side < 4; ++side)
-    values[side] =
+  const float4 origin = twice(anchors[3 * row]);
+  const float4 step = gains.s0 * twice(anchors[3 * row + 2]);
+  float sides[4];
+  for (uint side = 0; side < 4; ++side) {
+    sides[side] =
         box_form == DISTANCES ? distance_of(boxes, boxes_shape, row, side) : CELL(boxes, side);
-  const float4 box = decode(box_form, vload4(0, values), origin, anchors[3 * row + 1], unit, gains,
-                            max_log_growth, canvas);
-  if (isnan(score) || any(isnan(vload4(0, values)))) {
+  }
+  const float4 values = (float4)(sides[0], sides[1], sides[2], sides[3]);
+  const float4 box = decode(box_form, values, origin, twice(anchors[3 * row + 1]), step, gains,
+                            max_log_growth, twice(canvas));
+  if (isnan(score) || any(isnan(values))) {
     atomic_inc(&list->overflowed);
     return;
   }
@@ -107,8 +105,9 @@ kernel void find_boxes(BUFFER(classes), BUFFER(objectness), BUFFER(boxes), BUFFE
   vstore4(as_uint4(box), 1, entry);
   for (uint i = 0; i < landmarks_shape.s3 / landmark_columns; ++i) {
     const uint column = i * landmark_columns;
-    const float2 offset = (float2)(CELL(landmarks, column), CELL(landmarks, column + 1));
-    const float visible = landmark_columns == 3 ? CELL(landmarks, column + 2) : 0;
-    vstore3(as_uint3((float3)(origin + offset * (gains.s0 * unit), visible)), i, entry + 8);
+    global float* point = (global float*)entry + 8 + 3 * i;
+    point[0] = origin.s0 + CELL(landmarks, column) * step.s0;
+    point[1] = origin.s1 + CELL(landmarks, column + 1) * step.s1;
+    point[2] = landmark_columns == 3 ? CELL(landmarks, column + 2) : 0;
   }
 }

@@ -5,7 +5,8 @@ typedef struct {
   float4 mean;
   float4 scale;
   float4 pad;
-  uint4 place;  // (top, left, height, width)
+  uint2 corner;  // Of the picture, as (y, x).
+  uint2 extent;
 } Header;
 
 // The two samples of a row or column, as offsets that add up, and the weight of the second.
@@ -30,8 +31,8 @@ kernel void letterbox(BUFFER(staged), BUFFER(canvas), uint2 size, Coding coding)
   if (pixel >= size.s0 * size.s1) return;
 
   global const Header* header = (global const Header*)staged;
-  const uint2 extent = header->place.s23;
-  const uint2 at = (uint2)(pixel / size.s1, pixel % size.s1) - header->place.s01;
+  const uint2 extent = header->extent;
+  const uint2 at = (uint2)(pixel / size.s1, pixel % size.s1) - header->corner;
   float4 levels = header->pad;
   if (at.s0 < extent.s0 && at.s1 < extent.s1) {
     float samples[3];

@@ -118,7 +118,7 @@ TEST(Description, ListsModelsByPathsFromItsOwnFolder) {
     WriteBytes(folder.path() / name, text);
     return folder.path() / name;
   };
-  const auto first = write("a.onnx", Tiny().File());
+  write("a.onnx", Tiny().File());
   const auto second = write("b.onnx", Tiny().File());
   write("b.txt", "nut\nbolt\n");
   const auto config =

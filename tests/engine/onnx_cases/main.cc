@@ -139,5 +139,5 @@ bool RunFolder(const fs::path& root, int least_to_pass, bool on_device) {
 }  // namespace spotter::test
 
 int main(int argc, char** argv) {
-  return argc >= 3 && spotter::test::RunFolder(argv[1], std::atoi(argv[2]), argc > 3) ? 0 : 1;
+  return argc >= 3 && spotter::test::RunFolder(argv[1], std::stoi(argv[2]), argc > 3) ? 0 : 1;
 }

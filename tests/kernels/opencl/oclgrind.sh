@@ -12,7 +12,7 @@ fi
 
 # Oclgrind keeps the program's status whatever it finds, and its --log starts anew with each
 # context, so the verdict comes from stderr. It can only track uninitialized values through
-# unoptimized code.
+# unoptimized code, and crashes on a swizzle that changes a vector's length.
 errors=$(mktemp)
 trap 'rm -f "$errors"' EXIT
 status=0
