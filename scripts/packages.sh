@@ -12,7 +12,7 @@ build_packages=(
 test_packages=(
   libgmock-dev libgtest-dev libonnx-testdata librapidcheck-dev
   libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind openssl pocl-opencl-icd python3-venv
-  chromium chromium-driver curl dpkg-dev file git haproxy prometheus qemu-user systemd
+  chromium chromium-driver curl dpkg-dev file git haproxy libb64-0d prometheus qemu-user systemd
 )
 # What the programs and the engine's tests link to, for a cross build.
 arm_packages=(

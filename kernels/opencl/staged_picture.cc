@@ -48,7 +48,8 @@ Header HeaderOf(const LetterboxDesc& desc) {
           {mean[0], mean[1], mean[2]},
           {scale[0], scale[1], scale[2]},
           {pad, pad, pad},
-          ToUint2({desc.placement.top, desc.placement.left}), ToUint2(desc.placement.picture)};
+          ToUint2({desc.placement.top, desc.placement.left}),
+          ToUint2(desc.placement.picture)};
 }
 
 // For `outputs` that span `pixels` from `start` on. The taps count samples of that axis.

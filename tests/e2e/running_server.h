@@ -70,7 +70,7 @@ class RunningServer : public ServerProcess {
 
   std::string grpc_;
   std::string http_;
-  Client client_{{.server = grpc_, .timeout = kForever}};
+  Client client_{{.server = grpc_, .timeout = kForever, .retry_time = {}}};
 };
 
 }  // namespace spotter::test

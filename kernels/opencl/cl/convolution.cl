@@ -15,8 +15,8 @@
       uint has_table, ACTIVATION
 
 // The input's scale is applied to the sums, as gains.s0.
-#define READ_INPUT(at, stride, count) \
-  read4(input, at, stride, count, (Coding)(INPUT, 1, input_zero, 0))
+#define INPUT_CODING (Coding)(INPUT, 1, input_zero, 0)
+#define READ_INPUT(at, stride, count) read4(input, at, stride, count, INPUT_CODING)
 
 float4 weights_at(global const uchar* weights, uint quad) {
   return HALF_WEIGHTS ? vloada_half4(quad, (global const half*)weights)

@@ -17,7 +17,7 @@ kernel void convolve(PARAMETERS) {
   }
   // Of each filter's group.
   const uint4 first_channels =
-      min(4 * quad + (uint4)(0, 1, 2, 3), filters - 1) / group_filters * channels;
+      min(4 * quad + (uint4)(0, 1, 2, 3), (uint4)(filters - 1)) / group_filters * channels;
 
   uint column = 0;
   for (uint2 tap = 0; tap.s0 < taps.s0; ++tap.s0) {
@@ -41,9 +41,10 @@ kernel void convolve(PARAMETERS) {
             continue;
           }
           const uint4 lanes = at.s2 + (first_channels - first_channels.s0) * input_strides.s1;
-          sums[i] += (float4)(READ_INPUT(lanes.s0, 0, 1).s0, READ_INPUT(lanes.s1, 0, 1).s0,
-                              READ_INPUT(lanes.s2, 0, 1).s0, READ_INPUT(lanes.s3, 0, 1).s0) *
-                     row[0];
+          sums[i] +=
+              (float4)(read1(input, lanes.s0, INPUT_CODING), read1(input, lanes.s1, INPUT_CODING),
+                       read1(input, lanes.s2, INPUT_CODING), read1(input, lanes.s3, INPUT_CODING)) *
+              row[0];
 #endif
         }
       }

@@ -16,7 +16,7 @@ kernel void multiply_matrices(BUFFER(a), BUFFER(b), BUFFER(output), uint items, 
   const uint2 index = (uint2)(batch / inner_batches, batch % inner_batches);
   const uint left = index.s0 * a_strides.s0 + index.s1 * a_strides.s1 + row * a_strides.s2;
   const uint4 right = index.s0 * b_strides.s0 + index.s1 * b_strides.s1 +
-                      min(column + (uint4)(0, 1, 2, 3), columns - 1) * b_strides.s2;
+                      min(column + (uint4)(0, 1, 2, 3), (uint4)(columns - 1)) * b_strides.s2;
 
   const Coding floats = (Coding)(AS_FLOATS, 1, 0, 0);
   float4 sums = 0.0f;

@@ -81,19 +81,18 @@ TEST_F(OpenClConvolution, PassesTheMatrix) {
 }
 
 TEST_F(OpenClSmallConvolution, IsRightWithEveryTile) {
-  // The second is deeper than any tile, and aligned.
-  const ConvolutionShape shapes[] = {
-      {"", {2, 7, 5, 5}, {19, 7, 3, 3}, {.dilation = {2, 1}, .pad_before = {2, 1}}},
-      {"", {1, 36, 3, 4}, {8, 36, 2, 2}}};
-  for (const ConvolutionShape& shape : shapes) {
-    const ConvolutionDesc desc = ConvolutionOf(shape, kF32, kNhwc);
+  const auto with = [](int64_t channels) {
+    const Window window = {.dilation = {2, 1}, .pad_before = {2, 1}};
+    return ConvolutionOf({"", {2, channels, 3, 3}, {19, channels, 2, 2}, window}, kF32, kNhwc);
+  };
+  for (const opencl::ConvolutionTile& tile : opencl::TilesFor(device().info(), with(1))) {
+    // One step of the tile, and a part of another.
+    const ConvolutionDesc desc = with(tile.depth / 4 + 3);
     const ConvolutionCase data(desc, random());
-    for (const opencl::ConvolutionTile& tile : opencl::TilesFor(device().info(), desc)) {
-      const auto convolution = WithTile(desc, data, tile);
-      if (!convolution) continue;
-      EXPECT_TRUE(data.Accepts(Result(*convolution, data)))
-          << tile.rows << " rows by " << tile.filters << " in " << tile.slices << " slices";
-    }
+    const auto convolution = WithTile(desc, data, tile);
+    if (!convolution) continue;
+    EXPECT_TRUE(data.Accepts(Result(*convolution, data)))
+        << tile.rows << " rows by " << tile.filters << " in " << tile.slices << " slices";
   }
 }
 

@@ -79,8 +79,9 @@ TEST_F(OpenClSmallLayers, PoolingEqualsReference) {
   EXPECT_TRUE(rc::check([&](uint32_t seed) {
     Random random(seed);
     PoolingDesc desc = DrawPooling(kF16);
-    if (IsOclgrind(device()))
-      desc.input.shape[1] = desc.output.shape[1] = std::min<int64_t>(desc.input.channels(), 5);
+    // The simulator takes seconds for each 10,000 taps.
+    RC_PRE(!IsOclgrind(device()) ||
+           ElementCount(desc.output.shape) * desc.kernel.height * desc.kernel.width < 10'000);
     SPOTTER_RC_EXPECT(Check<opencl::Pooling>(
         desc, TestTensor(desc.input).FillUniform(random, 0, 100), desc.output, reference::Pooling,
         desc.mode == PoolingMode::kMax ? 0 : 1e-6));
