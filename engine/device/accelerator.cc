@@ -48,26 +48,35 @@ absl::Status RunBatch(Session& session, const Orders& orders) {
 struct Accelerator::Shared {
   using Lock = std::unique_lock<std::mutex>;
 
-  void Work(opencl::Device device) {
-    std::optional<Session> session(std::move(device));
-    for (Lock lock(mutex); true;) {
+  void Work(opencl::DeviceType type, const std::filesystem::path& cache) {
+    Serve(opencl::Device::Open(type, cache));
+    const Lock lock(mutex);
+    closed = true;
+    work_done.notify_all();
+  }
+
+  void Serve(absl::StatusOr<opencl::Device> device) {
+    Lock lock(mutex);
+    opened = device.status();
+    work_done.notify_all();
+    if (!device.ok()) return;
+    info = device->info();
+    Session session(*std::move(device));
+    while (true) {
       work_arrived.wait(lock, [&] { return !waiting.empty() || !discarded.empty() || closing; });
       if (!discarded.empty()) {
         auto objects = std::exchange(discarded, {});
         lock.unlock();
         objects.clear();
-        session->launcher.DropUnused();
+        session.launcher.DropUnused();
         lock.lock();
       } else if (!waiting.empty()) {
-        RunNext(*session, lock);
+        RunNext(session, lock);
       } else {
         break;
       }
     }
-    session.reset();
-    const Lock lock(mutex);
-    closed = true;
-    work_done.notify_all();
+    lock.unlock();  // Closing the device may hang too.
   }
 
   void RunNext(Session& session, Lock& lock) {
@@ -142,18 +151,20 @@ struct Accelerator::Shared {
   absl::Status failure;
   absl::Status reported;
   Counts counts;
+  std::optional<absl::Status> opened;
   bool closing = false;
   bool closed = false;
 };
 
 absl::StatusOr<std::shared_ptr<Accelerator>> Accelerator::Open(Options options) {
-  SPOTTER_ASSIGN_OR_RETURN(opencl::Device device,
-                           opencl::Device::Open(options.type, options.cache));
-  auto shared = std::make_shared<Shared>();
-  shared->info = device.info();
+  const auto shared = std::make_shared<Shared>();
   shared->report = std::move(options.report);
   std::shared_ptr<Accelerator> accelerator(new Accelerator(shared));
-  accelerator->thread_ = std::thread(&Shared::Work, std::move(shared), std::move(device));
+  accelerator->thread_ = std::thread(&Shared::Work, shared, options.type, options.cache);
+  Shared::Lock lock(shared->mutex);
+  shared->work_done.wait_for(lock, kTimeToPrepare, [&] { return shared->opened.has_value(); });
+  SPOTTER_RETURN_IF_ERROR(
+      shared->opened.value_or(absl::DeadlineExceededError("the OpenCL drivers do not answer")));
   return accelerator;
 }
 

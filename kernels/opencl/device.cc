@@ -10,8 +10,10 @@
 namespace spotter::opencl {
 namespace {
 
+// A simulator calls itself both a CPU and a GPU, and counts as the first.
 bool IsOfType(const cl::Device& device, cl_device_type type) {
-  return (device.getInfo<CL_DEVICE_TYPE>() & type) != 0;
+  const cl_device_type given = device.getInfo<CL_DEVICE_TYPE>();
+  return (((given & CL_DEVICE_TYPE_CPU) != 0 ? CL_DEVICE_TYPE_CPU : given) & type) != 0;
 }
 
 absl::StatusOr<cl::Device> Find(DeviceType type) {
