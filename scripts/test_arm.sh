@@ -29,10 +29,9 @@ cmake -B build-arm -G Ninja --toolchain cmake/arm64.cmake --log-level=WARNING \
 cmake --build build-arm --target kernels_test engine_test detect_test spotter-server
 
 # A Raspberry Pi 3's core has nothing beyond Armv8.0, like a Pi 4's. A Pi 5's has the dot product of
-# bytes, and its system has pages of 16 KiB.
-for board in "-cpu cortex-a53" "-cpu cortex-a76 -p 16384"; do
-  read -ra emulator <<< "qemu-aarch64 $board"
-  emulator+=(-L "$sysroot")
+# bytes. QEMU's option for its larger pages is no use: it makes gRPC's epoll_wait fail.
+for cpu in cortex-a53 cortex-a76; do
+  emulator=(qemu-aarch64 -cpu "$cpu" -L "$sysroot")
   # The tools' tests start programs, which QEMU does not.
   for program in kernels_test engine_test detect_test; do
     RC_PARAMS=seed=1 "${emulator[@]}" "build-arm/tests/bin/$program" \
