@@ -30,4 +30,5 @@ done
 if $full; then
   scripts/test_arm.sh
   scripts/test_exports.sh
+  tests/python/installs.sh build
 fi

@@ -48,7 +48,10 @@ def metric(server, name):
 
 
 def counts(server):
-    return [metric(server, f"spotter_device_{name}") for name in ("up", "frames_total", "fallbacks_total")]
+    return [
+        metric(server, f"spotter_device_{name}")
+        for name in ("up", "frames_total", "fallbacks_total")
+    ]
 
 
 def device(server):
