@@ -10,6 +10,7 @@
 #include <spdlog/spdlog.h>
 
 #include "engine/detect/text.h"
+#include "engine/device/accelerator.h"
 #include "kernels/opencl/buffer.h"
 #include "kernels/status.h"
 #include "proto/token.h"
@@ -56,9 +57,22 @@ void LogDeviceHealth(const absl::Status& health) {
                 Printable(health.message()));
 }
 
-absl::StatusOr<std::unique_ptr<ModelStore>> LoadModels(const Flags& flags) {
+// Loading may take minutes on a GPU, and there is nothing to finish yet.
+void ExitOnSignalUntil(const std::future<void>& loaded, const sigset_t& stop_signals) {
+  constexpr timespec kAtOnce = {};
+  while (loaded.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
+    if (sigtimedwait(&stop_signals, nullptr, &kAtOnce) > 0) _exit(EXIT_SUCCESS);
+  }
+}
+
+absl::StatusOr<std::unique_ptr<ModelStore>> LoadModels(const Flags& flags,
+                                                       const sigset_t& stop_signals,
+                                                       DeviceChoice& device) {
+  std::jthread watcher;
+  std::promise<void> loading;  // Its end is the watcher's.
+  watcher = std::jthread(ExitOnSignalUntil, loading.get_future(), stop_signals);
   SPOTTER_ASSIGN_OR_RETURN(
-      const DeviceChoice device,
+      device,
       ForFlag("--device", DeviceChoice::Named(flags.device, {flags.cache_dir, flags.limits.threads,
                                                              LogDeviceHealth})));
   SPOTTER_ASSIGN_OR_RETURN(const cpu::Isa isa,
@@ -170,7 +184,7 @@ HttpRoutes RoutesFor(const Flags& flags, const Address& address, const Backend& 
   return routes;
 }
 
-absl::Status Serve(const Flags& flags) {
+absl::Status Serve(const Flags& flags, DeviceChoice& device) {
   const sigset_t stop_signals = Block({SIGINT, SIGTERM});
   const sigset_t hangup = Block({SIGHUP});
   SPOTTER_ASSIGN_OR_RETURN(const Address grpc_address,
@@ -178,7 +192,7 @@ absl::Status Serve(const Flags& flags) {
   SPOTTER_ASSIGN_OR_RETURN(const Address http_address,
                            ForFlag("--http", ResolveAddress(flags.http)));
   SPOTTER_ASSIGN_OR_RETURN(const std::string token, FindToken(flags.token_file));
-  SPOTTER_ASSIGN_OR_RETURN(const auto models, LoadModels(flags));
+  SPOTTER_ASSIGN_OR_RETURN(const auto models, LoadModels(flags, stop_signals, device));
   Backend backend(*models, LimitsFor(*models, flags.limits), token);
 
   Tls tls = flags.tls;
@@ -199,6 +213,8 @@ absl::Status Serve(const Flags& flags) {
   const Scheduler::Load load = backend.scheduler.load();
   spdlog::info("stopping; requests to finish: {}, streams: {}", load.admitted, load.streams);
   Drain(backend);
+  // A reload may be waiting for it.
+  if (device.accelerator) device.accelerator->Close();
   return absl::OkStatus();
 }
 
@@ -211,9 +227,12 @@ int Main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);  // The log's reader may go away.
   RaiseDescriptorLimit();
 
-  const absl::Status status = Serve(flags);
+  DeviceChoice device;
+  const absl::Status status = Serve(flags, device);
   if (!status.ok()) spdlog::error("{}", std::string(status.message()));
-  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  const int exit_code = status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (device.accelerator && !device.accelerator->Close()) _exit(exit_code);
+  return exit_code;
 }
 
 }  // namespace

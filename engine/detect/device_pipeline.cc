@@ -14,25 +14,29 @@ namespace {
 using device::Accelerator;
 using Clock = Accelerator::Clock;
 
-constexpr std::chrono::minutes kPatienceAtLoad(10);
+constexpr std::chrono::minutes kPatienceAtLoad(1);
 constexpr std::chrono::seconds kLeastPatience(2);
 constexpr int kPatienceInFrames = 30;
 
 // Learns from the frames that come whether a batch takes clearly less than its frames would alone.
 class BatchVerdict {
  public:
-  bool pays() const { return losses_ < kMaxLosses; }
+  // The verdict may have come from a busy spell, so it is put to the test now and then.
+  bool pays() const { return losses_ < kMaxLosses || runs_ % kRetryInterval == 0; }
 
   void Add(int64_t frames, Clock::duration time) {
+    ++runs_;
     if (frames == 1) alone_ = std::min(alone_, time);
     if (frames > 1) losses_ = time / frames > alone_ - alone_ / 8 ? losses_ + 1 : 0;
   }
 
  private:
   static constexpr int kMaxLosses = 5;
+  static constexpr int kRetryInterval = 100;
 
   Clock::duration alone_ = Clock::duration::max();
-  int losses_ = 0;
+  int64_t losses_ = 0;
+  int64_t runs_ = 0;
 };
 
 // All that is settled for one canvas.

@@ -103,8 +103,14 @@ absl::Status Detector::Model::TryDevice(const Description& description,
   info.device_reason =
       absl::StrFormat("a probe took %.1f ms there and %.1f ms on the CPU, with like results",
                       Milliseconds(probe.device_time), Milliseconds(probe.cpu_time));
-  const bool is_declined = options.device.is_automatic && probe.device_time >= probe.cpu_time;
-  return is_declined ? absl::AbortedError(info.device_reason) : absl::OkStatus();
+  if (options.device.is_automatic && probe.device_time >= probe.cpu_time)
+    return absl::AbortedError(info.device_reason);
+
+  // The probe has prepared the canvas of 16:9 cameras, and this does so for 4:3.
+  const Extent narrower = {size.height, size.height * 4 / 3};
+  StageTimes times;
+  return FindOnDevice({{.size = narrower}, Place(narrower, preprocessing), 1},
+                      DevicePipeline::Purpose::kLoad, state, times);
 }
 
 absl::Status Detector::Model::WriteCanvas(const Rect& window, const Placement& placement,

@@ -14,7 +14,10 @@ namespace {
 
 // A device that is overdue this many times in a row is out of service.
 constexpr int kMaxLateJobs = 3;
-constexpr std::chrono::seconds kTimeToPrepare(120);
+// For the driver to open, to build one program, or to run one trial.
+constexpr std::chrono::seconds kTimeToPrepare(60);
+// The CPU has finished a frame by about then. An emulated device is for tests, and is waited for.
+constexpr std::chrono::milliseconds kWaitForPreparation(100);
 constexpr std::chrono::seconds kPatienceAtClose(1);
 
 struct Order {
@@ -61,6 +64,10 @@ struct Accelerator::Shared {
     work_done.notify_all();
     if (!device.ok()) return;
     info = device->info();
+    device->OnProgress([this] {
+      const Lock noting(mutex);
+      if (is_preparing) due_at = std::max(due_at, Clock::now() + kTimeToPrepare);
+    });
     Session session(*std::move(device));
     while (true) {
       work_arrived.wait(lock, [&] { return !waiting.empty() || !discarded.empty() || closing; });
@@ -91,9 +98,11 @@ struct Accelerator::Shared {
     const Clock::time_point start = Clock::now();
     for (const auto& order : batch) order->given_up_at = start + order->patience;
     const bool is_frame = batch[0]->purpose == Purpose::kFrame;
-    turns_away_at = is_frame ? batch[0]->given_up_at : start;
-    due_at =
-        std::max(batch[0]->given_up_at, batch[0]->job->Prepares() ? start + kTimeToPrepare : start);
+    is_preparing = batch[0]->job->Prepares();
+    turns_away_at = !is_frame                     ? start
+                    : is_preparing && info.is_gpu ? start + kWaitForPreparation
+                                                  : batch[0]->given_up_at;
+    due_at = std::max(batch[0]->given_up_at, is_preparing ? start + kTimeToPrepare : start);
     work_done.notify_all();
     lock.unlock();
     const absl::Status status = RunBatch(session, batch);
@@ -126,7 +135,7 @@ struct Accelerator::Shared {
     work_arrived.notify_one();
     const auto end = [&] {
       return order->purpose == Purpose::kFrame ? std::min(order->given_up_at, turns_away_at)
-                                               : std::min(order->given_up_at, due_at);
+                                               : std::min(due_at, Clock::now() + order->patience);
     };
     while (!order->result && failure.ok() && Clock::now() < end())
       work_done.wait_until(lock, end());
@@ -147,6 +156,7 @@ struct Accelerator::Shared {
   // For the job that is running.
   Clock::time_point turns_away_at = Clock::time_point::max();
   Clock::time_point due_at = Clock::time_point::max();
+  bool is_preparing = false;
   int late_jobs = 0;
   absl::Status failure;
   absl::Status reported;
@@ -170,15 +180,17 @@ absl::StatusOr<std::shared_ptr<Accelerator>> Accelerator::Open(Options options) 
 
 Accelerator::Accelerator(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {}
 
-Accelerator::~Accelerator() {
+Accelerator::~Accelerator() { Close() ? thread_.join() : thread_.detach(); }
+
+bool Accelerator::Close() {
   Shared::Lock lock(shared_->mutex);
-  shared_->closing = true;
   shared_->report = nullptr;
+  shared_->failure.Update(absl::CancelledError("it is closed"));
   shared_->work_arrived.notify_one();
-  const bool closed =
-      shared_->work_done.wait_for(lock, kPatienceAtClose, [&] { return shared_->closed; });
-  lock.unlock();
-  closed ? thread_.join() : thread_.detach();
+  shared_->work_done.notify_all();
+  if (!std::exchange(shared_->closing, true))
+    shared_->work_done.wait_for(lock, kPatienceAtClose, [&] { return shared_->closed; });
+  return shared_->closed;
 }
 
 const opencl::DeviceInfo& Accelerator::info() const { return shared_->info; }

@@ -37,7 +37,8 @@ class Accelerator {
   enum class Purpose {
     // An error of the device's puts it out of service.
     kFrame,
-    // It may take minutes, during which frames are turned away. Its errors are its own.
+    // It is waited for as long as the driver makes progress, and frames are turned away meanwhile.
+    // Its errors are its own.
     kLoad,
   };
 
@@ -64,6 +65,9 @@ class Accelerator {
 
   // Waits for the job, but no longer than `patience`. After an error, it may still be running.
   absl::Status Execute(const std::shared_ptr<Job>& job, Purpose purpose, Clock::duration patience);
+  // Ends all waits, and refuses further jobs. It is false if the thread is still inside the driver,
+  // whose handlers may then crash or hang in exit(): end the process with _exit.
+  bool Close();
   // Lets go of it on the device's thread.
   void Discard(std::shared_ptr<void> object);
 

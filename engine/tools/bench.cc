@@ -16,6 +16,7 @@ namespace spotter::tools {
 namespace {
 
 constexpr int kWarmUpRuns = 3;
+constexpr int kMaxRunsToPrepare = 10'000;
 constexpr size_t kMinRuns = 5;
 constexpr size_t kMaxRuns = 1'000'000;
 constexpr size_t kMaxProfiledRuns = 200;
@@ -112,11 +113,18 @@ absl::StatusOr<Measurement> TimeFrames(DetectorOptions model, const BenchOptions
   Detector::Workspace workspace(&pool);
   Measurement result = {.shape = {size.height, size.width, 3},
                         .precision = detector->backing().precision};
-  SPOTTER_ASSIGN_OR_RETURN(
-      result.times,
-      TimeRuns([&] { return detector->Detect(frame, {}, workspace).status(); }, options.seconds));
-  if (const auto& accelerator = model.device.accelerator) {
-    if (accelerator->counts().fallbacks > 0)
+  const auto detect = [&] { return detector->Detect(frame, {}, workspace).status(); };
+  const device::Accelerator* accelerator = model.device.accelerator.get();
+  // The CPU stands in while the device prepares this canvas.
+  for (int run = 0; accelerator != nullptr && accelerator->counts().frames == 0; ++run) {
+    SPOTTER_RETURN_IF_ERROR(accelerator->health());
+    if (run == kMaxRunsToPrepare) return absl::InternalError("no frame runs on the device");
+    SPOTTER_RETURN_IF_ERROR(detect());
+  }
+  const int64_t fallbacks = accelerator != nullptr ? accelerator->counts().fallbacks : 0;
+  SPOTTER_ASSIGN_OR_RETURN(result.times, TimeRuns(detect, options.seconds));
+  if (accelerator != nullptr) {
+    if (accelerator->counts().fallbacks > fallbacks)
       return absl::InternalError("some frames fell back to the CPU, so the times mean nothing");
     result.device = accelerator->info().name;
   }

@@ -85,6 +85,14 @@ int64_t Device::program_count() const {
   return std::ssize(state_->programs);
 }
 
-absl::Status Device::Finish() const { return Check(state_->queue.finish(), "finish queued work"); }
+void Device::OnProgress(std::function<void()> listener) {
+  state_->note_progress = std::move(listener);
+}
+
+absl::Status Device::Finish() const {
+  const cl_int code = state_->queue.finish();
+  state_->note_progress();
+  return Check(code, "finish queued work");
+}
 
 }  // namespace spotter::opencl

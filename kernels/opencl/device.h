@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -37,6 +38,10 @@ class Device {
 
   const DeviceInfo& info() const;
   int64_t program_count() const;
+
+  // Has `listener` called whenever a program has been built or Finish returns, which shows that
+  // the driver is alive. Call this before the device is shared.
+  void OnProgress(std::function<void()> listener);
 
   // Waits for all queued work.
   absl::Status Finish() const;

@@ -28,9 +28,11 @@ struct Device::State {
   cl::Context context;
   cl::CommandQueue queue;
   DiskCache cache;
+  std::function<void()> note_progress = [] {};
 
   // Held while a kernel's arguments are set and it is queued.
   std::mutex launch_mutex;
+  int64_t launches = 0;
 
   std::mutex programs_mutex;
   std::map<std::string, cl::Program> programs;  // By options and source.

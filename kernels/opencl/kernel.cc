@@ -17,6 +17,9 @@ constexpr absl::string_view kCommonSource =
 // Larger work-groups gain nothing, and leave a compute unit fewer to switch between.
 constexpr int64_t kLargestGroup = 256;
 
+// A driver may hold work back until it is flushed, and the device would idle meanwhile.
+constexpr int64_t kLaunchesPerFlush = 12;
+
 enum class Stored { kFloats, kHalves, kCodes };
 
 // The values of the enumerations that the .cl files share with the descriptions.
@@ -146,6 +149,7 @@ absl::StatusOr<Kernel> Kernel::Build(const Device& device, absl::string_view sou
                       absl::StrCat(CommonOptions(), " ", options));
     SPOTTER_RETURN_IF_ERROR(Within(absl::StrCat(function, " ", options), program.status()));
     state.programs.emplace(key, *program);
+    state.note_progress();
   }
 
   cl_int code = CL_SUCCESS;
@@ -170,6 +174,8 @@ absl::Status Kernel::Enqueue(std::initializer_list<Call> calls) {
   const std::scoped_lock lock(state.launch_mutex);
   for (const Call& call : calls) {
     SPOTTER_RETURN_IF_ERROR(call.kernel.function_->Launch(state.queue, call));
+    if (++state.launches % kLaunchesPerFlush == 0)
+      SPOTTER_RETURN_IF_ERROR(Check(state.queue.flush(), "submit queued work"));
   }
   return absl::OkStatus();
 }

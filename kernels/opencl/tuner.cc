@@ -41,11 +41,12 @@ absl::StatusOr<size_t> Race(const Device& device, size_t count, Tuner::Way way) 
   double record = INFINITY;
   for (size_t index = 0; index < count; ++index) {
     const absl::StatusOr<Tuner::Trial> trial = way(index);
-    if (absl::IsUnimplemented(trial.status())) continue;
-    SPOTTER_RETURN_IF_ERROR(trial.status());
-    SPOTTER_ASSIGN_OR_RETURN(const double seconds, Measure(device, *trial, record));
-    if (seconds < record) winner = index;
-    record = std::min(record, seconds);
+    const absl::StatusOr<double> seconds =
+        trial.ok() ? Measure(device, *trial, record) : trial.status();
+    if (!seconds.ok() && !winner.ok()) winner = seconds.status();
+    if (!seconds.ok() || *seconds >= record) continue;
+    winner = index;
+    record = *seconds;
   }
   return winner;
 }

@@ -14,7 +14,7 @@ class Tuner {
  public:
   // Queues the job once.
   using Trial = std::function<absl::Status()>;
-  // Unimplemented rules that way out.
+  // An error here or in the trial rules that way out: a driver may refuse one, and run the others.
   using Way = absl::FunctionRef<absl::StatusOr<Trial>(size_t index)>;
 
   // `key` names the job and its `count` ways. Nothing else should be queued meanwhile.

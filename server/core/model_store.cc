@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/device/accelerator.h"
 #include "kernels/status.h"
 
 namespace spotter::server {
@@ -40,7 +41,9 @@ std::shared_ptr<const Registry> ModelStore::current() const {
 }
 
 absl::Status ModelStore::Reload() {
+  const bool was_down = DeviceIsDown();
   absl::StatusOr<Registry> registry = Read();
+  missed_device_ = was_down || DeviceIsDown();
   absl::Status status = registry.ok() ? Warm(*registry) : registry.status();
   if (status.ok() && Restamped(read_) != read_)
     status = absl::AbortedError("a file changed while it was being read");
@@ -58,7 +61,11 @@ absl::Status ModelStore::Reload() {
 bool ModelStore::NeedsReload() {
   const Stamps before = std::exchange(seen_, Restamped(read_));
   const bool retries = retry_interval_ > 0 && ++calls_since_reload_ >= retry_interval_;
-  return (retries || seen_ != read_) && seen_ == before;
+  return (retries || (missed_device_ && !DeviceIsDown()) || seen_ != read_) && seen_ == before;
+}
+
+bool ModelStore::DeviceIsDown() const {
+  return device().accelerator != nullptr && !device().accelerator->health().ok();
 }
 
 ModelStore::Stamp ModelStore::StampOf(const std::filesystem::path& file) {

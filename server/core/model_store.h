@@ -25,7 +25,8 @@ class ModelStore {
   absl::Status Reload();
   // Call it at intervals. It is true once a file differs from what was last read, and has stayed
   // the same since the call before: a copy in progress is left to finish. After a failure it is
-  // also true at growing intervals, since the cause may be a file that is not known yet.
+  // also true at growing intervals, since the cause may be a file that is not known yet. And it is
+  // true once a device is back that was out of service at the last load.
   bool NeedsReload();
 
   const DeviceChoice& device() const { return options_.front().device; }
@@ -41,12 +42,14 @@ class ModelStore {
   static Stamp StampOf(const std::filesystem::path& file);
   // The same files as they are now.
   static Stamps Restamped(Stamps stamps);
+  bool DeviceIsDown() const;
   void Watch(const std::filesystem::path& file);
   absl::StatusOr<Registry> Read();
 
   const std::vector<DetectorOptions> options_;
   Stamps read_;  // As they were just before they were last read.
   Stamps seen_;
+  bool missed_device_ = false;
   int retry_interval_ = 0;  // In calls of NeedsReload, or 0 if the last load went well.
   int calls_since_reload_ = 0;
   std::atomic<int64_t> reloads_ = 0;

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 import peers
 from contest import print_row, print_table
@@ -27,13 +28,25 @@ ON_DEVICE = ("--device", "opencl")
 MAX_AP_GAP = 0.3
 
 
+def with_fixed_size(model: Path, shape: Sequence[int]) -> bytes:
+    """OpenCV imports no graph whose size is open."""
+    proto = onnx.load(model)
+    for dimension, extent in zip(
+        proto.graph.input[0].type.tensor_type.shape.dim, shape, strict=True
+    ):
+        dimension.dim_value = extent
+    return bytes(proto.SerializeToString())
+
+
 def opencv_runs(model: Path, picture: Array) -> dict[str, Run]:
     # Without this, OpenCV takes only Intel's GPUs.
     os.environ["OPENCV_DNN_OPENCL_ALLOW_ALL_DEVICES"] = "1"
     import cv2
 
+    fixed = with_fixed_size(model, picture.shape)
+
     def on(target: int) -> Run:
-        network = cv2.dnn.readNetFromONNX(str(model))
+        network = cv2.dnn.readNetFromONNX(np.frombuffer(fixed, np.uint8))
         network.setPreferableTarget(target)
 
         def run() -> Sequence[Array]:

@@ -2,7 +2,7 @@
 //
 //   gpu    the device calls itself a GPU
 //   error  launches fail
-//   hang   launches do not return
+//   hang   launches do not return, and leave a file "hung"
 //   slow   each launch takes 5 ms more
 //   wrong  every tenth launch is left out
 
@@ -13,15 +13,18 @@
 #include <atomic>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include <CL/cl.h>
 
 namespace {
 
-bool Has(const char* fault) {
-  return std::filesystem::exists(std::filesystem::path(secure_getenv("FAULTS")) / fault);
+std::filesystem::path FileOf(const char* fault) {
+  return std::filesystem::path(secure_getenv("FAULTS")) / fault;
 }
+
+bool Has(const char* fault) { return std::filesystem::exists(FileOf(fault)); }
 
 template <typename Function>
 Function* Real(Function* /*ours*/, const char* name) {
@@ -45,6 +48,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               cl_uint waits, const cl_event* wait_list, cl_event* event) {
   using namespace std::chrono_literals;
   static std::atomic<int> launches = 0;
+  if (Has("hang")) std::ofstream(FileOf("hung")).close();
   while (Has("hang")) std::this_thread::sleep_for(10ms);
   if (Has("slow")) std::this_thread::sleep_for(5ms);
   if (Has("error")) return CL_OUT_OF_RESOURCES;

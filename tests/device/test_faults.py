@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import time
 import urllib.request
@@ -58,11 +59,15 @@ def device(server):
     return ask(server, "models")["device"]
 
 
-def await_log(server, text):
+def await_that(condition):
     deadline = time.monotonic() + 120
-    while text not in "".join(server.log):
-        assert time.monotonic() < deadline, server.log
+    while not condition():
+        assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def await_log(server, text):
+    await_that(lambda: text in "".join(server.log))
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +102,34 @@ def test_a_device_that_wakes_up_is_used_again(faults, small, expected):
         await_log(server, "back in use")
         assert best_box(server) == expected
         assert counts(server) == [1, 2, 1]
+
+
+def test_models_that_were_reloaded_during_a_hang_return_to_the_device(faults, small):
+    with RunningServer(*small, "--exact", "--device", "opencl") as server:
+        (faults / "hang").touch()
+        best_box(server)
+        server.process.send_signal(signal.SIGHUP)
+        await_log(server, "reloaded")
+        (faults / "hang").unlink()
+        await_that(lambda: metric(server, "spotter_model_reloads_total") == 2)
+        assert device(server).startswith("opencl (")
+
+
+def test_a_hang_while_loading_does_not_hold_up_a_stop(faults, small):
+    flags = [*small, "--exact", "--device", "opencl"]
+    with RunningServer(*flags) as server:
+        (faults / "hang").touch()
+        server.process.send_signal(signal.SIGHUP)
+        await_that((faults / "hung").exists)
+        assert server.stop() == 0
+
+    (faults / "hung").unlink()
+    starting = subprocess.Popen(
+        ["spotter-server", "--grpc=127.0.0.1:0", "--http=127.0.0.1:0", *flags]
+    )
+    await_that((faults / "hung").exists)
+    starting.terminate()
+    assert starting.wait(timeout=30) == 0
 
 
 def test_one_thread_keeps_several_frames_in_flight(faults, small, expected):

@@ -18,9 +18,9 @@
 #define INPUT_CODING (Coding)(INPUT, 1, input_zero, 0)
 #define READ_INPUT(at, stride, count) read4(input, at, stride, count, INPUT_CODING)
 
-float4 weights_at(global const uchar* weights, uint quad) {
-  return HALF_WEIGHTS ? vloada_half4(quad, (global const half*)weights)
-                      : ((global const float4*)weights)[quad];
+float4 weights_at(global const uchar* weights, uint filter_quad) {
+  return HALF_WEIGHTS ? vloada_half4(filter_quad, (global const half*)weights)
+                      : ((global const float4*)weights)[filter_quad];
 }
 
 // (picture, y, x, 0) of a pixel that is counted over all pictures.
@@ -59,20 +59,21 @@ float4 add_products(float4 sums, float4 patch, const float4* weights) {
 }
 
 // Turns a quad's sums into its outputs. `factors` holds each quad's scales, then its biases.
-#define FINISH(sums, pixel, quad)                                                                 \
-  finish(sums, locate(pixel, output_size), quad, filters, output, residual, factors, table,       \
-         output_strides, residual_strides, gains, output_coding, residual_coding, residual_order, \
+#define FINISH(sums, pixel, filter_quad)                                                           \
+  finish(sums, locate(pixel, output_size), filter_quad, filters, output, residual, factors, table, \
+         output_strides, residual_strides, gains, output_coding, residual_coding, residual_order,  \
          has_table, activation_kind, activation_constants)
-void finish(float4 sums, uint4 place, uint quad, uint filters, global uchar* output,
+void finish(float4 sums, uint4 place, uint filter_quad, uint filters, global uchar* output,
             global const uchar* residual, global const float4* factors, global const uchar* table,
             uint4 output_strides, uint4 residual_strides, float2 gains, Coding output_coding,
             Coding residual_coding, uint residual_order, uint has_table, ACTIVATION) {
-  const uint count = filters - 4 * quad;
-  float4 values = sums * (factors[2 * quad] * gains.s0) + factors[2 * quad + 1] * gains.s1;
+  const uint count = filters - 4 * filter_quad;
+  float4 values =
+      sums * (factors[2 * filter_quad] * gains.s0) + factors[2 * filter_quad + 1] * gains.s1;
   float4 added = 0.0f;
   if (residual_order != NO_RESIDUAL) {
-    added = read4(residual, offset_of(place, 4 * quad, residual_strides), residual_strides.s1,
-                  count, residual_coding);
+    added = read4(residual, offset_of(place, 4 * filter_quad, residual_strides),
+                  residual_strides.s1, count, residual_coding);
   }
   if (residual_order == BEFORE_ACTIVATION) values += added;
   values = ACTIVATE(values);
@@ -82,7 +83,7 @@ void finish(float4 sums, uint4 place, uint quad, uint filters, global uchar* out
     const uint4 codes = convert_uint4(values);
     values = (float4)(table[codes.s0], table[codes.s1], table[codes.s2], table[codes.s3]);
   }
-  write4(output, offset_of(place, 4 * quad, output_strides), output_strides.s1, count,
+  write4(output, offset_of(place, 4 * filter_quad, output_strides), output_strides.s1, count,
          output_coding, values);
 }
 

@@ -4,7 +4,7 @@
 kernel void convolve(PARAMETERS) {
   OPEN_OPERANDS;
   const uint quads = (filters + 3) / 4;
-  const uint quad = (uint)get_global_id(0) % quads;
+  const uint filter_quad = (uint)get_global_id(0) % quads;
   const uint first_pixel = (uint)get_global_id(0) / quads * ROWS;
   if (first_pixel >= pixels) return;
 
@@ -17,7 +17,7 @@ kernel void convolve(PARAMETERS) {
   }
   // Of each filter's group.
   const uint4 first_channels =
-      min(4 * quad + (uint4)(0, 1, 2, 3), (uint4)(filters - 1)) / group_filters * channels;
+      min(4 * filter_quad + (uint4)(0, 1, 2, 3), (uint4)(filters - 1)) / group_filters * channels;
 
   uint column = 0;
   for (uint2 tap = 0; tap.s0 < taps.s0; ++tap.s0) {
@@ -27,7 +27,7 @@ kernel void convolve(PARAMETERS) {
         float4 row[4];
 #pragma unroll
         for (uint i = 0; i < (SHARED_INPUT ? 4 : 1); ++i)
-          row[i] = weights_at(weights, column++ * quads + quad);
+          row[i] = weights_at(weights, column++ * quads + filter_quad);
 #pragma unroll
         for (uint i = 0; i < ROWS; ++i) {
           const uint4 at = corners[i] + reach;
@@ -37,7 +37,8 @@ kernel void convolve(PARAMETERS) {
               add_products(sums[i], READ_INPUT(at.s2, input_strides.s1, channels - channel), row);
 #else
           if (group_filters == 1) {
-            sums[i] += READ_INPUT(at.s2, channels * input_strides.s1, filters - 4 * quad) * row[0];
+            sums[i] +=
+                READ_INPUT(at.s2, channels * input_strides.s1, filters - 4 * filter_quad) * row[0];
             continue;
           }
           const uint4 lanes = at.s2 + (first_channels - first_channels.s0) * input_strides.s1;
@@ -53,7 +54,7 @@ kernel void convolve(PARAMETERS) {
 
 #pragma unroll 1
   for (uint pixel = first_pixel; pixel < min(first_pixel + ROWS, pixels); ++pixel) {
-    FINISH(sums[0], pixel, quad);
+    FINISH(sums[0], pixel, filter_quad);
     rotate_sums(sums);
   }
 }

@@ -42,7 +42,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
 
   const uint slice = item / BLOCKS;
   const uint band = item % BLOCKS / QUADS;
-  const uint quad = item % QUADS;
+  const uint filter_quad = item % QUADS;
   float4 sums[ROWS];
 #pragma unroll
   for (uint i = 0; i < ROWS; ++i) sums[i] = 0.0f;
@@ -75,7 +75,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
         const uint column = slice + step * SLICES;
         float4 rows[4];
 #pragma unroll
-        for (uint i = 0; i < 4; ++i) rows[i] = weight_tile[(4 * column + i) * QUADS + quad];
+        for (uint i = 0; i < 4; ++i) rows[i] = weight_tile[(4 * column + i) * QUADS + filter_quad];
 #pragma unroll
         for (uint i = 0; i < ROWS; ++i)
           sums[i] =
@@ -102,7 +102,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
   for (uint i = 0; i < ROWS; ++i) memory[(slice * ROWS + i) * BLOCKS + item % BLOCKS] = sums[i];
   barrier(CLK_LOCAL_MEM_FENCE);
 #endif
-  if (first_quad + quad >= quads) return;
+  if (first_quad + filter_quad >= quads) return;
 #pragma unroll 1
   for (uint row = slice; row < ROWS; row += SLICES) {
 #if SLICES > 1
@@ -110,7 +110,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
     for (uint i = 0; i < SLICES; ++i) sums[0] += memory[(i * ROWS + row) * BLOCKS + item % BLOCKS];
 #endif
     const uint pixel = first_pixel + band + row * BANDS;
-    if (pixel < pixels) FINISH(sums[0], pixel, first_quad + quad);
+    if (pixel < pixels) FINISH(sums[0], pixel, first_quad + filter_quad);
     rotate_sums(sums);
   }
 }

@@ -179,7 +179,8 @@ TEST_F(OpenCl, TunesOnceForEachDevice) {
   int tried = 0;
   const auto way = [&](size_t index) -> absl::StatusOr<opencl::Tuner::Trial> {
     ++tried;
-    if (index != 2) return Unsupported("too large");
+    if (index == 0) return absl::InternalError("it does not build");
+    if (index == 1) return [] { return absl::ResourceExhaustedError("it does not launch"); };
     return absl::OkStatus;
   };
   for (int start = 0; start < 2; ++start) {
