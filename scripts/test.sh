@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds Spotter and runs its tests. --full adds the sanitizers, the Arm build under emulation,
-# and fresh exports from PyTorch.
+# fresh exports from PyTorch, and fresh installs of the Python client.
 # Tests that read outside data are skipped unless SPOTTER_TEST_DATA names its folder.
 # Usage: scripts/test.sh [--full] [-DOPTION=VALUE...]
 set -euo pipefail

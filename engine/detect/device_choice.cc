@@ -10,10 +10,10 @@ absl::StatusOr<DeviceChoice> DeviceChoice::Named(absl::string_view name, const O
     return Invalid("\"", name, "\" is no device; there are cpu, opencl and auto");
   DeviceChoice choice = {.is_automatic = name == "auto", .threads = options.threads};
   // A device that is emulated on the CPU could only be slower than the CPU's own kernels.
-  auto opened = device::Accelerator::Open(
+  const auto opened = device::Accelerator::Open(
       {choice.is_automatic ? opencl::DeviceType::kGpu : opencl::DeviceType::kAny, options.cache,
        options.report});
-  if (opened.ok()) choice.accelerator = *std::move(opened);
+  if (opened.ok()) choice.accelerator = *opened;
   if (!choice.is_automatic) SPOTTER_RETURN_IF_ERROR(opened.status());
   choice.why_none = std::string(opened.status().message());
   return choice;

@@ -136,7 +136,7 @@ absl::Status DeviceHead::Collect(const opencl::Buffer& list, Search& search) con
     const bool has_scores = head_->branches[branch].locate.rule.landmark_columns == 3;
     for (int64_t i = 0; i < head_->landmarks; ++i) {
       const auto [x, y, visible] =
-          At<std::array<float, 3>>(words + BoxList::EntryBytes(i) / sizeof(uint32_t));
+          At<std::array<float, 3>>(&words[BoxList::EntryBytes(i) / sizeof(uint32_t)]);
       found.landmarks.push_back({x, y, has_scores ? std::optional(visible) : std::nullopt});
     }
   }

@@ -136,7 +136,7 @@ absl::Status Execute(const std::string& command, Arguments arguments) {
 
 int Main(int argc, char** argv) {
   CLI::App app("Inspects, runs, times and quantizes ONNX models, with no server.", "spotter-model");
-  app.set_version_flag("--version", SPOTTER_VERSION);
+  app.set_version_flag("--version", "spotter-model " SPOTTER_VERSION);
   app.require_subcommand(1);
   Arguments arguments;
   for (const auto add : {AddInspect, AddRun, AddBench, AddQuantize}) add(app, arguments);

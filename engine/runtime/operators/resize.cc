@@ -130,9 +130,9 @@ struct ResizeRule {
       if (crop.size() != 2 * named.size()) return Invalid("roi must hold two values per axis");
     }
 
-    std::vector<double> ratios;
+    std::vector<double> ratios(sizes.size());
     for (size_t i = 0; i < sizes.size(); ++i)
-      ratios.push_back(sizes[i] / static_cast<double>(shape[named[i]]));
+      ratios[i] = sizes[i] / static_cast<double>(shape[named[i]]);
     std::vector<Axis> axes;
     axes.reserve(shape.size());
     for (const int64_t extent : shape)
