@@ -95,7 +95,7 @@ class Awaited:
 
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch):
-    for name in ("SPOTTER_SERVER", "SPOTTER_TOKEN"):
+    for name in ("SPOTTER_SERVER", "SPOTTER_TOKEN", "SPOTTER_TOKEN_FILE"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -191,6 +191,10 @@ def test_token(connect, tmp_path, monkeypatch):
         monkeypatch.setenv("SPOTTER_TOKEN", "sesame")
         monkeypatch.setenv("SPOTTER_SERVER", guarded.grpc)
         assert connect(None).models()
+        (tmp_path / "mine").write_text("sesame\n")
+        monkeypatch.setenv("SPOTTER_TOKEN", "overruled")
+        monkeypatch.setenv("SPOTTER_TOKEN_FILE", str(tmp_path / "mine"))
+        assert connect(None).models()
         for token in ("", "two words", "line\r\nbreak"):
             with pytest.raises(ValueError, match="one word"):
                 connect(guarded.grpc, token=token)

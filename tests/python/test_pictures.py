@@ -209,3 +209,28 @@ gray = spotter.Pixels(bytes(12), "gray", width=4, height=3)
 print(spotter.Client({server.grpc!r}).detect(gray).image_width)
 """
     assert subprocess.check_output([sys.executable, "-c", program]) == b"4\n"
+
+
+@pytest.mark.parametrize(("white", "peak"), [(1, 1.03), (255, 263.7), (4095, 4095), (400, 400)])
+def test_pil_floats_keep_their_brightness(client, white, peak):
+    samples, expected = GRAY.astype(np.float32) * white / 255, GRAY.copy()
+    samples[0, :2], expected[0, :2] = (peak, -0.03 * white), (255, 0)
+    assert_same(client, Image.fromarray(samples), Pixels(expected, "gray"))
+    samples[0, 0] = np.inf
+    with pytest.raises(spotter.InvalidRequestError, match="not finite"):
+        client.detect(Image.fromarray(samples))
+
+
+def test_a_stated_size_must_agree_with_the_shape(client):
+    for array in (RGB, RGB.reshape(HEIGHT, -1), RGB.reshape(1, -1)):
+        assert_same(client, Pixels(array, "rgb", width=WIDTH, height=HEIGHT), IMAGE)
+    for pixels in [
+        Pixels(RGB, "rgb", width=HEIGHT, height=WIDTH),
+        Pixels(RGB, "rgb", width=HEIGHT, height=WIDTH, planes=[(0, 3 * HEIGHT)]),
+        Pixels(RGB.transpose(2, 0, 1), "rgb", width=WIDTH, height=HEIGHT),
+        Pixels(RGB, "gray", width=WIDTH, height=HEIGHT),
+        Pixels(GRAY, "gray", width=HEIGHT, height=WIDTH),
+        Pixels(GRAY, "nv12", width=HEIGHT * 2 // 3, height=WIDTH),
+    ]:
+        with pytest.raises(spotter.InvalidRequestError, match="shape"):
+            client.detect(pixels)

@@ -62,11 +62,15 @@ def test_bad_frames_do_not_end_it(server, connect):
         PHOTO.with_name("absent.jpg"),
         spotter.Pixels(np.zeros((2, 2)), "gray"),
         spotter.Frame(JPEG, options={"model": "other"}),
+        spotter.Pixels(None, "bgr"),
+        spotter.Frame(JPEG, capture_time=time.time() * 1000),
+        spotter.Frame(JPEG, capture_time="now"),
+        spotter.Frame(JPEG, sequence=-1),
         PHOTO,
     ]
     *bad, good = connect(server.grpc).stream(frames, keep_every_frame=True)
     invalid = spotter.InvalidRequestError
-    kinds = [invalid, FileNotFoundError, invalid, spotter.UnknownModelError]
+    kinds = [invalid, FileNotFoundError, invalid, spotter.UnknownModelError, *[invalid] * 4]
     assert [type(it.error) for it in bad] == kinds
     assert good.result.detections[0].label == "person"
 
@@ -235,3 +239,19 @@ def test_a_silent_camera_does_not_time_out(server):
     with spotter.Client(server.grpc, timeout=2) as client:
         replies = client.stream(frames(), keep_every_frame=True)
         assert [it.result.image_width for it in replies] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [
+        ({"timeout": 1, "retry_for": PATIENCE}, spotter.DeadlineError),
+        ({"retry_for": 1}, spotter.UnavailableError),
+    ],
+)
+def test_an_outage_does_not_pass_for_skips(scripted, connect, settings, error):
+    def stream(_, context):
+        context.abort(grpc.StatusCode.UNAVAILABLE, "away")
+
+    replies = connect(scripted(stream=stream), **settings).stream(itertools.repeat(gray(1)))
+    with pytest.raises(error, match="away"):
+        next(replies)

@@ -67,7 +67,7 @@ class Settings:
         self.server = server or os.environ.get("SPOTTER_SERVER") or "127.0.0.1:50051"
         self.timeout = min(timeout, _FOREVER)
         self.retry_for = retry_for
-        self.metadata = _metadata(os.environ.get("SPOTTER_TOKEN") if token is None else token)
+        self.metadata = _metadata(_token_from_environment() if token is None else token)
         self.credentials = _credentials(tls) if tls else None
 
     def explain(self, failure: Any) -> SpotterError:
@@ -138,6 +138,11 @@ class Retries:
         if isinstance(error, UnavailableError):
             self._probe = self._connection.probe(pause)
         return pause
+
+
+def _token_from_environment() -> str | None:
+    file = os.environ.get("SPOTTER_TOKEN_FILE")
+    return Path(file).read_text("utf-8") if file else os.environ.get("SPOTTER_TOKEN")
 
 
 def _metadata(token: str | None) -> tuple[tuple[str, str], ...]:

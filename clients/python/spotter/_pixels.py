@@ -26,7 +26,7 @@ class Pixels:
     """Pixels of 8 bits a sample, and the order that they are in.
 
     `data` is a NumPy array of any strides, shaped as OpenCV has that format. With `width` and
-    `height` it is any buffer of bytes instead, tightly packed unless `planes` says otherwise.
+    `height` it may also be a flat buffer of bytes, tightly packed unless `planes` says otherwise.
     """
 
     data: Any = field(repr=False)
@@ -42,12 +42,21 @@ def describe(pixels: Pixels) -> tuple[Any, memoryview]:
     """A RawImage without its data, and that data."""
     _check_choice("format", pixels.format, PixelFormat)
     _check_choice("yuv_encoding", pixels.yuv_encoding, YuvEncoding)
-    view = memoryview(pixels.data)
+    try:
+        view = memoryview(pixels.data)
+    except (TypeError, ValueError):
+        kind = type(pixels.data).__name__
+        raise InvalidRequestError(f"pixels must be a uint8 array or bytes, not {kind}") from None
     if view.format[-1] not in "Bc":
         kind = getattr(pixels.data, "dtype", view.format)
         raise InvalidRequestError(f"pixels must be uint8, not {kind}")
     if pixels.width is not None and pixels.height is not None:
         width, height = pixels.width, pixels.height
+        if not _may_hold(view.shape or (), pixels, width, height):
+            raise InvalidRequestError(
+                f"an array of the shape {view.shape} is not {pixels.format} of {width=} and "
+                f"{height=}; its axes must be rows, columns and channels"
+            )
     elif pixels.width is None and pixels.height is None and not pixels.planes:
         width, height = _size_of(view.shape or (), pixels.format)
     else:
@@ -80,6 +89,22 @@ def describe(pixels: Pixels) -> tuple[Any, memoryview]:
 def _check_choice(name: str, value: str, choices: object) -> None:
     if value not in get_args(choices):
         raise InvalidRequestError(f"{name} is {value!r}, not one of {', '.join(get_args(choices))}")
+
+
+def _may_hold(shape: tuple[int, ...], pixels: Pixels, width: int, height: int) -> bool:
+    """False if the array's own shape says that it is another picture."""
+    if sum(side > 1 for side in shape) <= 1:
+        return True  # Flat, as OpenCV also has it: in one row.
+    rows, columns, *rest = shape
+    channels = _CHANNELS.get(pixels.format, 1)
+    if rest and rest != [channels]:
+        return False
+    if pixels.planes:
+        return not rest or (rows >= height and columns >= width)
+    if pixels.format not in _CHANNELS:
+        return columns == width or width % 2 == 1  # Odd rows of Y and of UV differ in length.
+    stored_width = width + width % 2 if channels == 2 else width
+    return (rows, columns) == (height, stored_width if rest else stored_width * channels)
 
 
 def _size_of(shape: tuple[int, ...], order: str) -> tuple[int, int]:

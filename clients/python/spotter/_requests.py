@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     import PIL.Image
 
 MAX_REQUEST_BYTES = 40 << 20
+_YEAR_10000 = 253_402_300_800  # Where protobuf's timestamps end.
 
 Picture: TypeAlias = Union[
     str, os.PathLike[str], bytes, bytearray, memoryview, Pixels, "PIL.Image.Image"
 ]
+_PLAIN_PICTURE = (str, os.PathLike, bytes, bytearray, memoryview, Pixels)
 _Pieces: TypeAlias = list[bytes | memoryview]
 
 
@@ -58,10 +60,27 @@ def stream_request(frame: Frame, sequence: int, options: Options, keep_every_fra
 
 
 def _request(frame: Frame, sequence: int, options: Options) -> _Pieces:
+    if not isinstance(frame.picture, _PLAIN_PICTURE) and not _is_pil_image(frame.picture):
+        raise TypeError(
+            "a picture is a path, bytes, a PIL image or Pixels, "
+            f"not {type(frame.picture).__name__}; "
+            'an array needs its order of channels, as in spotter.Pixels(array, "bgr")'
+        )
     request = request_with(options | frame.options if frame.options else options)
+    try:
+        return _with_frame(request, frame, sequence)
+    except (InvalidRequestError, OSError):
+        raise
+    except Exception as error:  # Protobuf and Pillow have many kinds for a bad value.
+        raise InvalidRequestError(f"the frame cannot be sent: {error}") from None
+
+
+def _with_frame(request: Any, frame: Frame, sequence: int) -> _Pieces:
     request.frame.sequence = sequence
-    if frame.capture_time is not None:
-        request.frame.capture_time.FromMicroseconds(round(frame.capture_time * 1e6))
+    if (seconds := frame.capture_time) is not None:
+        if not 0 <= seconds < _YEAR_10000:
+            raise InvalidRequestError(f"capture_time is {seconds}, not seconds since 1970")
+        request.frame.capture_time.FromMicroseconds(round(seconds * 1e6))
     content = _content_of(frame.picture)
     if isinstance(content, Pixels):
         raw, data = describe(content)
@@ -84,14 +103,13 @@ def _content_of(picture: Picture) -> Pixels | bytes | memoryview:
     if isinstance(picture, str | os.PathLike):
         with Path(picture).open("rb") as file:
             return file.read(MAX_REQUEST_BYTES + 1)
-    if "PIL.Image" in sys.modules and isinstance(picture, sys.modules["PIL.Image"].Image):
-        from ._pillow import pixels_of
+    from ._pillow import pixels_of
 
-        return pixels_of(picture)
-    raise TypeError(
-        f"a picture is a path, bytes, a PIL image or Pixels, not {type(picture).__name__}; "
-        'an array needs its order of channels, as in spotter.Pixels(array, "bgr")'
-    )
+    return pixels_of(picture)
+
+
+def _is_pil_image(picture: object) -> bool:
+    return "PIL.Image" in sys.modules and isinstance(picture, sys.modules["PIL.Image"].Image)
 
 
 def _with_field(message: Any, name: str, content: _Pieces) -> _Pieces:

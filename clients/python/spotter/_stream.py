@@ -59,8 +59,12 @@ class Stream:
         self._entries: deque[_Entry] = deque()  # All that the receiver is owed, oldest first.
         self._unsent: deque[_Entry] = deque()
         self._sent: deque[_Entry] = deque()  # And not yet answered.
+        # Replaced while no server was answering. They count as skipped only once one does.
+        self._in_doubt: list[_Entry] = []
         self._call: Any = None
-        self._heard_at = 0.0
+        self._is_answering = False
+        self._failure: SpotterError | None = None  # That of the last call, while it is retried.
+        self._waiting_since: float | None = None  # For a reply, through however many calls.
         self._input_ended = False
         self._error: BaseException | None = None
         self._sender: Future[bool] | None = None
@@ -153,7 +157,17 @@ class Stream:
         for entry in self._sent:
             entry.request = None
         while len(self._unsent) > 1:
-            self._unsent.popleft().settle(skipped="a newer frame arrived")
+            self._in_doubt.append(self._unsent.popleft())
+            self._in_doubt[-1].request = None
+        self._report_skips()
+
+    def _report_skips(self) -> None:
+        while self._is_answering and self._in_doubt:
+            self._in_doubt.pop().settle(skipped="a newer frame arrived")
+
+    def _start_waiting(self) -> None:
+        if self._waiting_since is None:
+            self._waiting_since = time.monotonic()
 
     def _may_send(self) -> bool:
         if self._keeps or not self._unsent:
@@ -185,12 +199,14 @@ class Stream:
             except grpc.RpcError as failure:
                 error = self._settings.explain(failure)
             with self._changed:
-                self._call = None
+                self._call, self._is_answering = None, False
                 self._unsent, self._sent = self._sent + self._unsent, deque()
                 self._drop_stale_frames()
                 self._announce()
                 if not self._unsent:
                     continue
+                self._failure = error
+                self._start_waiting()
             self._over.wait(retries.pause_after(error))
 
     def _open_call(self) -> Any:
@@ -215,8 +231,7 @@ class Stream:
                 self._changed.wait_for(lambda: has_ended() or self._may_send())
                 if has_ended():
                     return
-                if not sent:
-                    self._heard_at = time.monotonic()
+                self._start_waiting()
                 sent.append(self._unsent.popleft())
                 request = sent[-1].request
             yield request
@@ -230,8 +245,10 @@ class Stream:
         else:
             outcome = {"error": error_from(response.error.code, response.error.message)}
         with self._changed:
-            self._heard_at = time.monotonic()
             self._sent.popleft().settle(**outcome)
+            self._is_answering, self._failure = True, None
+            self._waiting_since = time.monotonic() if self._sent else None
+            self._report_skips()
             self._announce()
 
     def _watch(self) -> None:
@@ -240,9 +257,13 @@ class Stream:
         left = timeout
         while not self._over.wait(left):
             with self._changed:
-                left = self._heard_at + timeout - time.monotonic() if self._sent else timeout
+                if not (self._sent or self._may_send()):
+                    self._waiting_since = None  # It is the caller who is slow.
+                since = self._waiting_since
+                left = timeout if since is None else since + timeout - time.monotonic()
+                cause = f": {self._failure}" if self._failure else ""
             if left <= 0:
-                self.close(DeadlineError(f"no answer from {server} within {timeout:g} s"))
+                self.close(DeadlineError(f"no answer from {server} within {timeout:g} s{cause}"))
 
 
 def _start(work: Callable[[], None]) -> threading.Thread:
