@@ -49,12 +49,12 @@ def metrics_page(server):
 class Command:
     """A running `spotter`, whose output can be read meanwhile."""
 
-    def __init__(self, arguments, folder, program="spotter", terminal=False):
+    def __init__(self, arguments, folder, program="spotter", terminal=False, stdout=None):
         self.out_file, self.err_file = folder / "out", folder / "err"
         self.screen, tty = pty.openpty() if terminal else (None, None)
         with self.out_file.open("w") as out, self.err_file.open("w") as err:
             command = [program, *map(str, arguments)]
-            self.process = subprocess.Popen(command, stdout=out, stderr=tty or err)
+            self.process = subprocess.Popen(command, stdout=stdout or out, stderr=tty or err)
         if terminal:
             os.close(tty)
 
@@ -105,6 +105,14 @@ def spotter(server, tmp_path, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def closed_pipe():
+    reading, writing = os.pipe()
+    os.close(reading)
+    yield writing
+    os.close(writing)
+
+
+@pytest.fixture
 def address():
     """One that refuses connections until a server is told to listen on it."""
     with socket.socket() as reservation:
@@ -138,6 +146,8 @@ class RtspCamera(socketserver.ThreadingTCPServer):
         self.place = f"127.0.0.1:{self.server_address[1]}"
         self.url = f"rtsp://{self.credentials}@{self.place}/live?key=hunter2"
         self.is_on = True
+        self.is_stalled = False
+        self.frame_seconds = 0.05  # Whatever it states.
         file = io.BytesIO()
         scene(0).save(file, "JPEG", qtables=[[4] * 64] * 2, subsampling="4:2:0")
         scan = file.getvalue().partition(b"\xff\xda")[2][12:-2]
@@ -180,8 +190,9 @@ class RtspSession(socketserver.StreamRequestHandler):
                 return
             packet = struct.pack("!BBHII", 0x80, 0x80 | 26, count, 4500 * count, 1)
             packet += self.server.payload
-            self.wfile.write(struct.pack("!cBH", b"$", 0, len(packet)) + packet)
-            time.sleep(0.05)
+            if not self.server.is_stalled:
+                self.wfile.write(struct.pack("!cBH", b"$", 0, len(packet)) + packet)
+            time.sleep(self.server.frame_seconds)
 
 
 @pytest.fixture

@@ -60,16 +60,17 @@ def test_cameras_get_a_reply_for_each_frame(spotter):
 
 
 def test_counts_errors_by_code_and_fails_a_missed_objective(spotter):
-    Path("cut.jpg").write_bytes(PHOTO.read_bytes()[:999])
-    flags = [*LOAD, "cut.jpg", "--rate", "40", "--duration", "0.25"]
-    (step,) = steps_of(spotter(*flags, "--max-errors", "50"))
-    assert (step["results"], step["errors"]) == (5, {"INVALID_ARGUMENT": 5})
+    with RunningServer("--max-streams", "1") as small:
+        flags = [*LOAD, "--cameras", "2", "--fps", "10", "--duration", "0.5", "--retry", "0"]
+        flags += ["--server", small.grpc, "--max-skips", "100"]
+        (step,) = steps_of(spotter(*flags, "--max-errors", "90"))
+        assert step["errors"] == {"RESOURCE_EXHAUSTED": step["failed"]}
 
-    (step,) = steps_of(spotter(*flags, "--max-p99-ms", "0.001", "--report", "a.html"), 4)
-    assert [miss.split()[0] for miss in step["missed"]] == ["p99", "50%"]
+        (step,) = steps_of(spotter(*flags, "--max-p99-ms", "0.001", "--report", "a.html"), 4)
+    assert [miss.split()[1] for miss in step["missed"]] == ["is", "failed,"]
     page = Path("a.html").read_text()
     assert page.count("<svg") == 3
-    assert "INVALID_ARGUMENT" in page
+    assert "RESOURCE_EXHAUSTED" in page
 
 
 def test_finds_the_capacity(spotter):
@@ -92,6 +93,23 @@ def test_reports_when_it_is_interrupted(spotter, server):
     assert step["seconds"] < 100
     assert step["results"] >= 3
     assert "<svg" in Path("a.html").read_text()
+
+
+def test_reports_when_its_output_is_closed(spotter, closed_pipe):
+    flags = ["--warmup", "0", "--duration", "0.2", "--rate", "10,20", "--report", "a.html"]
+    assert spotter("load", PHOTO, *flags, stdout=closed_pipe).wait() == 1
+    assert "<td>10 calls/s" in Path("a.html").read_text()
+
+
+@pytest.mark.parametrize("flags", [[], ["--find-capacity", "--max-p99-ms", "1e5"]])
+def test_fails_when_the_server_dies(spotter, flags):
+    with RunningServer() as server:
+        load = spotter(*LOAD, *flags, "--duration", "2", "--retry", "0.1", "--server", server.grpc)
+        await_true(lambda: metric(server) > 2)
+        server.process.kill()
+    assert steps_of(load, 3)[-1]["failed"] > 0
+    assert not load.lines[0]["passed"]
+    assert "capacity" not in load.lines[0]
 
 
 class NameServer(socketserver.BaseRequestHandler):
@@ -130,6 +148,7 @@ def test_follows_a_dns_name_from_old_replicas_to_new(spotter, address, pattern):
 
 
 def test_refuses_what_cannot_be_measured(spotter, address):
+    Path("cut.jpg").write_bytes(PHOTO.read_bytes()[:999])
     for flags, exit_code, cause in [
         (["--rate", "5", "--cameras", "2"], 2, "excludes"),
         (["--find-capacity"], 2, "requires --max-p99-ms"),
@@ -138,6 +157,7 @@ def test_refuses_what_cannot_be_measured(spotter, address):
         (["--concurrency", "0"], 2, "0 is not a number"),
         (["mine.jpg", "--report", "./mine.jpg"], 2, "would overwrite"),
         (["--report", "mine.jpg/a.html"], 1, "cannot write"),
+        (["cut.jpg"], 1, "cut.jpg: "),
         (["gone.jpg"], 1, "gone.jpg: cannot read"),
         (["--model", "other"], 1, "unknown model"),
         (["--server", address], 3, f"cannot reach a Spotter server at {address}"),

@@ -51,6 +51,13 @@ absl::Status HandleFile(const Client& client, const std::string& file, const fs:
   return drawn;
 }
 
+// What the server says to these options, with a picture that cannot be at fault.
+absl::Status TryOptions(const Client& client, v1::DetectRequest request) {
+  request.mutable_options()->clear_region();  // It may fit some pictures.
+  const absl::Status set = SetPixels(Bitmap{1, 1}, /*raw=*/true, request);
+  return set.ok() ? client.Detect(request).status() : set;
+}
+
 }  // namespace
 
 ExitCode RunDetect(const CommonArguments& common, const DetectArguments& arguments) {
@@ -68,15 +75,20 @@ ExitCode RunDetect(const CommonArguments& common, const DetectArguments& argumen
   for (const std::string& error : errors) PrintError(error);
   ExitCode exit_code = errors.empty() ? ExitCode::kSuccess : ExitCode::kFailure;
   std::optional<StatusLine> line(std::in_place);
+  std::optional<absl::Status> of_options;
   const Clock::time_point start = Clock::now();
   for (size_t index = 0; index < files.size(); ++index) {
     if (index > 0) line->Show(ProgressLine(index, files.size(), Clock::now() - start));
     const absl::Status status = HandleFile(session->client, files[index], (*drawings)[index],
                                            arguments.request, common, *line);
     if (status.ok()) continue;
-    if (absl::IsUnavailable(status)) {
+    const bool refused = absl::IsInvalidArgument(status) || absl::IsNotFound(status);
+    if (refused && !of_options && files.size() > 1)
+      of_options = TryOptions(session->client, arguments.request);
+    // The other files would fare no better.
+    if (absl::IsUnavailable(status) || absl::IsUnauthenticated(status) || status == of_options) {
       line.reset();
-      return ReportUnreachable(common, status);
+      return Conclude(common, status);
     }
     line->PrintError(std::string(About(files[index], status).message()));
     exit_code = ExitCode::kFailure;

@@ -134,9 +134,12 @@ absl::Status Evaluate(const CommonArguments& common, const EvalArguments& argume
   }
   const Evaluation evaluation = {model->name(), dataset, found->results.size(),
                                  coco::Evaluate(dataset, found->results)};
+  // First, since a closed pipe ends the command.
+  absl::Status saved;
+  if (!arguments.save.empty())
+    saved = WriteFile(arguments.save, coco::ToResultsFile(dataset, found->results));
   std::cout << (common.json ? ToJson(evaluation) : ToTable(evaluation, arguments.per_category));
-  if (arguments.save.empty()) return absl::OkStatus();
-  return WriteFile(arguments.save, coco::ToResultsFile(dataset, found->results));
+  return saved;
 }
 
 }  // namespace

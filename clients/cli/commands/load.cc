@@ -22,6 +22,8 @@ using load::Pattern;
 
 // Pictures are held in memory, so that no disk is measured.
 constexpr size_t kMaxPictureBytes = size_t{256} << 20;
+// For a server to show that it is still there.
+constexpr std::chrono::seconds kSignOfLifeTime(5);
 
 absl::Status ReadRequests(const std::vector<std::string>& files, v1::DetectRequest request,
                           load::Setup& setup, load::Run& run) {
@@ -40,14 +42,31 @@ absl::Status ReadRequests(const std::vector<std::string>& files, v1::DetectReque
   return absl::OkStatus();
 }
 
-// Connects, and finds a wrong model or option before it is measured. Being busy is no fault.
-absl::Status TryOut(const load::Setup& setup, load::Run& run) {
-  for (const Client& client : setup.clients) {
-    const absl::StatusOr<v1::DetectResponse> reply = client.Detect(setup.requests.front());
+// Makes each connection, and finds a wrong model, option or picture before it is measured. Being
+// busy is no fault.
+absl::Status TryOut(const std::vector<std::string>& files, const load::Setup& setup,
+                    load::Run& run) {
+  for (size_t turn = 0; turn < std::max(setup.clients.size(), setup.requests.size()); ++turn) {
+    const size_t picture = turn % setup.requests.size();
+    const absl::StatusOr<v1::DetectResponse> reply =
+        setup.clients[turn % setup.clients.size()].Detect(setup.requests[picture]);
     if (reply.ok()) run.model = reply->model();
-    if (!reply.ok() && !absl::IsResourceExhausted(reply.status())) return reply.status();
+    if (!reply.ok() && !absl::IsResourceExhausted(reply.status()))
+      return About(files[picture], reply.status());
   }
   return absl::OkStatus();
+}
+
+// A step in which the server was lost says nothing of what it can hold. An outage that has ended
+// passes only if --max-errors allows for it.
+absl::Status CheckServerLasted(const load::Step& step, const load::Objectives& objectives,
+                               const Client& client) {
+  const auto outage = step.errors.find(absl::StatusCode::kUnavailable);
+  if (outage != step.errors.end() && !(objectives.max_error_percent && step.misses.empty()))
+    return absl::UnavailableError(outage->second.first_message);
+  if (step.errors.empty()) return absl::OkStatus();
+  const absl::Status answer = client.WaitForServer(kSignOfLifeTime);
+  return absl::IsUnavailable(answer) ? answer : absl::OkStatus();
 }
 
 std::optional<Load> NextLoad(const LoadArguments& arguments, const std::vector<load::Step>& done) {
@@ -73,7 +92,9 @@ std::string Status(const Load& load, const load::Tally& so_far, double seconds) 
                          so_far.latency.Percentile(99), so_far.skipped, so_far.failed);
 }
 
-void RunSteps(const LoadArguments& arguments, bool json, load::Setup& setup, load::Run& run) {
+// An error if the run is not completed.
+absl::Status RunSteps(const LoadArguments& arguments, bool json, load::Setup& setup,
+                      load::Run& run) {
   StatusLine line;
   CatchInterrupts();
   while (const std::optional<Load> load = NextLoad(arguments, run.steps)) {
@@ -84,17 +105,19 @@ void RunSteps(const LoadArguments& arguments, bool json, load::Setup& setup, loa
     step.misses = Misses(arguments.objectives, step.total);
     if (!json) line.Print(ToTable(step));
     run.steps.push_back(std::move(step));
-    if (Interrupted()) break;
+    if (Interrupted() || !std::cout) return absl::CancelledError("the run was cut short");
+    absl::Status lasted =
+        CheckServerLasted(run.steps.back(), arguments.objectives, setup.clients.front());
+    if (!lasted.ok()) return lasted;
   }
-  const bool complete = !Interrupted();
   if (arguments.find_capacity) {
-    if (complete) run.capacity = Capacity(run.steps);
+    run.capacity = Capacity(run.steps);
     run.passed = run.capacity > 0;
   } else {
-    run.passed = complete && std::ranges::all_of(run.steps, [](const load::Step& step) {
-                   return step.misses.empty();
-                 });
+    run.passed =
+        std::ranges::all_of(run.steps, [](const load::Step& step) { return step.misses.empty(); });
   }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -117,16 +140,16 @@ ExitCode RunLoad(const CommonArguments& common, const LoadArguments& arguments) 
   if (!session.ok()) return ReportUnreachable(common, session.status());
   for (int count = 0; count < arguments.connections; ++count)
     setup.clients.emplace_back(session->options);
-  status = About(files.front(), TryOut(setup, run));
+  status = TryOut(files, setup, run);
   // Hours of measuring must not end in a report that cannot be written.
   if (status.ok() && !arguments.report.empty()) status = WriteFile(arguments.report, "");
   if (!status.ok()) return Conclude(common, status);
 
-  RunSteps(arguments, common.json, setup, run);
+  const absl::Status completed = RunSteps(arguments, common.json, setup, run);
   if (common.json) std::cout << ToJson(run);
   if (!common.json && run.capacity) std::cout << CapacitySentence(run) << "\n";
   if (!arguments.report.empty()) status = WriteFile(arguments.report, ToHtml(run));
-  if (Interrupted()) status.Update(absl::CancelledError("the run was cut short"));
+  status.Update(completed);
   if (!status.ok()) return Conclude(common, status);
   return run.passed ? ExitCode::kSuccess : ExitCode::kMissed;
 }
