@@ -25,15 +25,17 @@ target_link_libraries(spotter_cli
 spotter_program(spotter cli/main.cc)
 target_link_libraries(spotter PRIVATE spotter::cli absl::synchronization CLI11::CLI11)
 
-option(SPOTTER_BUILD_VIDEO "Build the module for video and rare picture formats, which needs OpenCV" ON)
+option(SPOTTER_BUILD_VIDEO "Build the module for video and rare picture formats, which needs FFmpeg and OpenCV" ON)
 if(SPOTTER_BUILD_VIDEO)
   # Debian ships OpenCV's CMake files only with all of its modules.
   find_path(OPENCV_VIDEO_INCLUDE_DIR opencv2/videoio.hpp PATH_SUFFIXES opencv4 REQUIRED)
-  add_library(spotter_video MODULE cli/video/opencv/module.cc)
+  pkg_check_modules(ffmpeg REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswscale)
+  add_library(spotter_video MODULE cli/video/module/ffmpeg.cc cli/video/module/module.cc
+              cli/video/module/reader.cc cli/video/module/writer.cc)
   spotter_expose_folder(spotter_video clients)
   target_include_directories(spotter_video SYSTEM PRIVATE ${OPENCV_VIDEO_INCLUDE_DIR})
   target_link_libraries(spotter_video PRIVATE opencv_core opencv_imgcodecs opencv_imgproc
-                        opencv_videoio)
+                        opencv_videoio PkgConfig::ffmpeg)
   set_target_properties(spotter_video PROPERTIES PREFIX "" OUTPUT_NAME video
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${bin_to_module_dir})
   add_dependencies(spotter spotter_video)

@@ -7,7 +7,7 @@ build_packages=(
   libexif-dev libjpeg62-turbo-dev libonnx-dev libpng-dev libprotobuf-dev protobuf-compiler
   libcli11-dev libwebp-dev libyaml-cpp-dev nlohmann-json3-dev
   grpc-proto libboost-dev libgrpc++-dev libspdlog-dev libssl-dev prometheus-cpp-dev protobuf-compiler-grpc
-  fonts-dejavu-core libfreetype-dev libturbojpeg0-dev libopencv-videoio-dev
+  fonts-dejavu-core libfreetype-dev libturbojpeg0-dev libopencv-videoio-dev libavformat-dev libswscale-dev
 )
 test_packages=(
   libgmock-dev libgtest-dev libonnx-testdata librapidcheck-dev

@@ -87,10 +87,7 @@ class Stream::State {
   void Send(const v1::DetectRequest& request) {
     Frame frame = ToFrame(request, options_.keep_every_frame, connection_->token_status());
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] {
-      return frames_.size() < kMaxOwedReplies &&
-             (!options_.keep_every_frame || waiting_ == nullptr);
-    });
+    changed_.wait(lock, [this] { return HasRoom(); });
     Frame& added = frames_.emplace_back(std::move(frame));
     if (!added.answered) {
       if (waiting_ != nullptr) Answer(*waiting_, SkipReply(waiting_->info));
@@ -101,7 +98,18 @@ class Stream::State {
 
   void Flush() {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return frames_.empty() && !delivering_; });
+    changed_.wait(lock, [this] { return AllDelivered(); });
+  }
+
+  bool WaitForRoom(std::chrono::milliseconds patience) {
+    std::unique_lock lock(mutex_);
+    return changed_.wait_until(lock, After(Clock::now(), patience), [this] { return HasRoom(); });
+  }
+
+  bool WaitForReplies(std::chrono::milliseconds patience) {
+    std::unique_lock lock(mutex_);
+    return changed_.wait_until(lock, After(Clock::now(), patience),
+                               [this] { return AllDelivered(); });
   }
 
  private:
@@ -152,6 +160,10 @@ class Stream::State {
     changed_.notify_all();
   }
 
+  bool HasRoom() const {
+    return frames_.size() < kMaxOwedReplies && (!options_.keep_every_frame || waiting_ == nullptr);
+  }
+  bool AllDelivered() const { return frames_.empty() && !delivering_; }
   bool AllAnswered() const { return window_.empty() && waiting_ == nullptr; }
 
   // Begins whatever the state allows.
@@ -315,5 +327,11 @@ Stream& Stream::operator=(Stream&&) noexcept = default;
 
 void Stream::Send(const v1::DetectRequest& frame) { state_->Send(frame); }
 void Stream::Flush() { state_->Flush(); }
+bool Stream::WaitForRoom(std::chrono::milliseconds patience) {
+  return state_->WaitForRoom(patience);
+}
+bool Stream::WaitForReplies(std::chrono::milliseconds patience) {
+  return state_->WaitForReplies(patience);
+}
 
 }  // namespace spotter

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 
@@ -31,6 +32,11 @@ class Stream {
   void Send(const v1::DetectRequest& frame);
   // Waits until every frame has had its reply.
   void Flush();
+
+  // For a caller that must stay responsive. Each waits up to `patience`, and tells whether Send,
+  // or Flush, would now return at once.
+  bool WaitForRoom(std::chrono::milliseconds patience);
+  bool WaitForReplies(std::chrono::milliseconds patience);
 
  private:
   friend class Client;

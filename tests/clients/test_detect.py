@@ -26,6 +26,14 @@ def test_takes_folders_in_order_and_goes_on_past_bad_files(spotter):
     assert "in/a/bad.png: " in detect.err
 
 
+@pytest.mark.parametrize("option", ["--model", "--label"])
+def test_stops_at_an_option_that_no_file_would_pass(spotter, option):
+    detect = spotter("detect", "gone.jpg", PHOTO, PHOTO, PHOTO, option, "unicorn")
+    assert detect.wait() == 1
+    assert "gone.jpg" in detect.err
+    assert detect.err.count("unicorn") == 1
+
+
 def test_the_command_line_overrules_the_environment(spotter, server, address, monkeypatch):
     monkeypatch.setenv("SPOTTER_SERVER", address)
     for command in [["detect", PHOTO], ["models"]]:
@@ -90,4 +98,4 @@ def test_works_without_the_video_module_and_says_what_needs_it(spotter):
     for arguments in [("detect", "a.bmp"), ("stream", "clip.y4m")]:
         command = spotter(*arguments, program=alone)
         assert command.wait() == 1
-        assert "video module or its OpenCV is not installed" in command.err
+        assert "video module or a library of it is not installed" in command.err

@@ -1,6 +1,7 @@
 import io
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,7 @@ def test_writes_h264_and_notices_a_recording_that_is_cut_off(spotter):
     os.truncate("a.mkv", Path("a.mkv").stat().st_size * 2 // 3)
     cut = spotter("stream", "a.mkv")
     assert cut.wait() == 1
-    assert f"only {len(cut.lines)} of its 30 frames" in cut.err
+    assert f"cut off: only {len(cut.lines)} of its frames" in cut.err
 
 
 def test_a_recording_loses_no_frame_when_the_server_is_killed(spotter, address):
@@ -94,6 +95,55 @@ def test_a_camera_outlasts_its_own_loss_and_the_servers(spotter, camera, address
     replay = spotter("stream", "a.mp4")
     assert replay.wait() == 0
     assert len(replay.lines) == len(frames)
+
+
+def test_a_drawn_camera_keeps_its_own_pace(spotter, camera):
+    camera.frame_seconds = 0.2
+    for name in ("a.mp4", "a.avi"):
+        live = spotter("stream", camera.url, "--draw", name)
+        await_true(lambda it=live: it.lines and it.lines[-1]["time"] > it.lines[0]["time"] + 1)
+        live.process.terminate()
+        assert live.wait() == 0, live.err
+        replay = spotter("stream", name)
+        assert replay.wait() == 0, replay.err
+        times = [line["time"] - live.lines[0]["time"] for line in live.lines]
+        assert [line["time"] for line in replay.lines] == pytest.approx(times, abs=0.1)
+
+
+def test_the_video_is_whole_after_a_hangup_or_a_closed_pipe(spotter, camera, closed_pipe):
+    stream = spotter("stream", camera.url, "--draw", "a.mp4")
+    await_true(lambda: stream.lines)
+    stream.process.send_signal(signal.SIGHUP)
+    assert stream.wait() == 0
+    replay = spotter("stream", "a.mp4")
+    assert (replay.wait(), len(replay.lines)) == (0, len(stream.lines))
+
+    piped = spotter("stream", camera.url, "--draw", "b.mp4", stdout=closed_pipe)
+    assert piped.wait() == 1
+    assert "standard output is full or closed" in piped.err
+    assert spotter("stream", "b.mp4").wait() == 0
+
+
+def test_ctrl_c_does_not_wait_for_a_lost_server(spotter):
+    write_clip("clip.y4m", 60)
+    with RunningServer("--threads", "1") as server:
+        flags = ["--server", server.grpc, "--timeout", "1000", "--tile-size", "192"]
+        stream = spotter("stream", "clip.y4m", *flags)
+        await_true(lambda: stream.lines)
+        server.process.kill()
+    stream.process.send_signal(signal.SIGINT)
+    assert stream.wait() == 1
+    assert "stopped before" in stream.err
+
+
+def test_ctrl_c_does_not_wait_for_a_stalled_camera(spotter, camera):
+    stream = spotter("stream", camera.url)
+    await_true(lambda: stream.lines)
+    camera.is_stalled = True
+    time.sleep(0.3)
+    stream.process.send_signal(signal.SIGINT)
+    assert stream.wait() == 0
+    assert "the camera is lost" not in stream.err, "it has waited until then"
 
 
 def test_says_what_is_wrong_but_never_the_password(spotter, camera, address):

@@ -54,7 +54,7 @@ std::optional<Bitmap> Convert(const video::Module& module, const std::string& fi
   if (!gif) return module.read_picture(file);
   std::error_code ignored;
   const std::unique_ptr<video::Reader> frames =
-      module.open_file_or_url(fs::absolute(file, ignored));
+      module.open_file_or_url(fs::absolute(file, ignored), {});
   return frames != nullptr ? frames->Read() : std::nullopt;
 }
 

@@ -28,6 +28,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kLookInterval(100);
+// How long the frames that are on their way may take, once the user has interrupted.
+constexpr std::chrono::seconds kLastWait(2);
 constexpr size_t kMaxNameBytes = 128;  // What the server's metrics keep.
 // Of a camera's frames that wait to be drawn. While the server is away, further ones are left out.
 constexpr size_t kMaxHeldPixels = 64 << 20;
@@ -72,9 +74,9 @@ class Results {
 
     if (json_) line_.Print(ToJson({name_, frame.sequence, frame.seconds, reply, latency}));
     absl::Status status = NoteOutcome(reply);
-    if (!std::cout) status.Update(absl::DataLossError("standard output is full or closed"));
     if (status.ok() && !frame.bitmap.pixels.empty())
-      status = video_->Add(std::move(frame.bitmap), boxes_);
+      status = video_->Add(std::move(frame.bitmap), frame.seconds, boxes_);
+    if (!std::cout) status.Update(absl::DataLossError("standard output is full or closed"));
     lock.lock();
     failure_ = status;
   }
@@ -173,6 +175,7 @@ absl::Status SendFrames(const Client& client, v1::DetectRequest request, bool ra
   for (uint64_t sent = 0; sent < max_frames && !Interrupted() && !feed.Ending();) {
     line.Show(results.Status());
     if (absl::Status failure = results.Failure(); !failure.ok()) return failure;
+    if (!stream.WaitForRoom(kLookInterval)) continue;
     std::optional<video::Frame> frame = feed.Next(kLookInterval);
     if (!frame) continue;
     if (absl::Status set = SetPixels(frame->bitmap, raw, request); !set.ok()) return set;
@@ -186,8 +189,9 @@ absl::Status SendFrames(const Client& client, v1::DetectRequest request, bool ra
     stream.Send(request);
     ++sent;
   }
-  stream.Flush();
-  return results.Failure();
+  while (!Interrupted() && !stream.WaitForReplies(kLookInterval)) line.Show(results.Status());
+  if (stream.WaitForReplies(kLastWait) || feed.live()) return results.Failure();
+  return absl::CancelledError("stopped before the server had answered");
 }
 
 absl::Status Run(const CommonArguments& common, const StreamArguments& arguments,

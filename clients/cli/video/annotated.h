@@ -18,7 +18,8 @@ class AnnotatedVideo {
   // `fps` is 0 if it is not known.
   AnnotatedVideo(const Module& module, std::filesystem::path path, double fps);
 
-  absl::Status Add(Bitmap frame, const v1::DetectResponse& boxes);
+  // `seconds` may count from any start.
+  absl::Status Add(Bitmap frame, double seconds, const v1::DetectResponse& boxes);
   absl::Status Close();
 
  private:
@@ -27,6 +28,8 @@ class AnnotatedVideo {
   const Module& module_;
   std::filesystem::path path_;
   double fps_;
+  double last_seconds_ = 0;
+  double position_ = 0;  // In the file, of the last frame.
   std::unique_ptr<Writer> writer_;
 };
 

@@ -15,8 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::seconds kReopenPause(1);
-// A file's stated length may be an estimate, or its sound's.
-constexpr double kLeastShareOfLength = 0.9;
 
 }  // namespace
 
@@ -28,9 +26,10 @@ absl::StatusOr<std::unique_ptr<Feed>> Feed::Open(const Module& module, const std
   std::error_code ignored;
   const bool device = !url && fs::is_character_file(source, ignored);
   // FFmpeg would take the start of 12:30.mp4 for a protocol.
-  Opener open = [open = device ? module.open_device : module.open_file_or_url,
-                 name = url ? source : fs::absolute(source, ignored).string()] {
-    return open(name);
+  const std::string name = url ? source : fs::absolute(source, ignored).string();
+  std::stop_source stop;
+  Opener open = [&module, device, name, token = stop.get_token()] {
+    return device ? module.open_device(name) : module.open_file_or_url(name, token);
   };
   std::unique_ptr<Reader> reader = open();
   if (reader == nullptr) {
@@ -41,33 +40,36 @@ absl::StatusOr<std::unique_ptr<Feed>> Feed::Open(const Module& module, const std
   }
   const bool live = device || (url && reader->FrameCount() == 0);
   return std::unique_ptr<Feed>(
-      new Feed(std::move(reader), live, std::move(open), std::move(notify)));
+      new Feed(std::move(reader), live, std::move(open), std::move(notify), std::move(stop)));
 }
 
-Feed::Feed(std::unique_ptr<Reader> reader, bool live, Opener open, Notify notify)
+Feed::Feed(std::unique_ptr<Reader> reader, bool live, Opener open, Notify notify,
+           std::stop_source stop)
     : reader_(std::move(reader)),
       live_(live),
       open_(std::move(open)),
       notify_(std::move(notify)),
-      thread_([this](const std::stop_token& stop) {
-        live_ ? ReadCamera(stop) : ReadRecording(stop);
+      stop_(std::move(stop)),
+      thread_([this, token = stop_.get_token()] {
+        live_ ? ReadCamera(token) : ReadRecording(token);
       }) {}
 
 void Feed::ReadRecording(const std::stop_token& stop) {
   double seconds = 0;
   while (std::optional<Bitmap> bitmap = reader_->Read()) {
-    // OpenCV gives no time for the frames that the decoder holds back until the end.
+    // A bare stream has no times, and those of joined files start again.
     const double stated = reader_->Seconds();
     if (frames_read_ > 0) seconds = stated > seconds || fps_ == 0 ? stated : seconds + 1 / fps_;
     Offer(*std::move(bitmap), seconds, stop);
     if (stop.stop_requested()) return;
   }
-  const double least_frames = kLeastShareOfLength * frame_count_ - 1;
+  const Flaw flaw = reader_->FlawFound();
   const std::scoped_lock lock(mutex_);
   ending_ = absl::OkStatus();
-  if (frames_read_ == 0 || (frames_read_ < least_frames && seconds * fps_ < least_frames)) {
-    ending_ = absl::DataLossError(
-        absl::StrFormat("only %d of its %d frames can be read", frames_read_, frame_count_));
+  if (frames_read_ == 0 || flaw != Flaw::kNone) {
+    ending_ = absl::DataLossError(absl::StrFormat("it is %s: only %d of its frames can be read",
+                                                  flaw == Flaw::kCutOff ? "cut off" : "damaged",
+                                                  frames_read_));
   }
   changed_.notify_all();
 }
@@ -80,6 +82,7 @@ void Feed::ReadCamera(const std::stop_token& stop) {
       Offer(*std::move(bitmap), now.count(), stop);
       continue;
     }
+    if (stop.stop_requested()) return;
     if (!std::exchange(lost, true)) notify_("the camera is lost; trying again");
     reader_.reset();  // A camera may serve only one at a time.
     std::unique_lock lock(mutex_);

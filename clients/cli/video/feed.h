@@ -29,20 +29,23 @@ class Feed {
   static absl::StatusOr<std::unique_ptr<Feed>> Open(const Module& module, const std::string& source,
                                                     Notify notify);
 
+  ~Feed() { stop_.request_stop(); }
+
   bool live() const { return live_; }
-  // 0 if they are not known.
+  // 0 if they are not known. What a camera states is not believed.
   double fps() const { return fps_; }
   int64_t frame_count() const { return frame_count_; }
 
   // Nothing if none comes in time.
   std::optional<Frame> Next(std::chrono::milliseconds patience);
-  // Set once a recording's last frame has been taken. An error if it is cut off or has no frames.
+  // Set once a recording's last frame has been taken. An error if any is missing.
   std::optional<absl::Status> Ending();
 
  private:
   using Opener = std::function<std::unique_ptr<Reader>()>;
 
-  Feed(std::unique_ptr<Reader> reader, bool live, Opener open, Notify notify);
+  Feed(std::unique_ptr<Reader> reader, bool live, Opener open, Notify notify,
+       std::stop_source stop);
 
   void ReadRecording(const std::stop_token& stop);
   void ReadCamera(const std::stop_token& stop);
@@ -50,10 +53,11 @@ class Feed {
 
   std::unique_ptr<Reader> reader_;
   const bool live_;
-  const double fps_ = reader_->Fps();
+  const double fps_ = live_ ? 0 : reader_->Fps();
   const int64_t frame_count_ = live_ ? 0 : reader_->FrameCount();
   const Opener open_;
   const Notify notify_;
+  std::stop_source stop_;  // Of the thread, and of its readers.
   int64_t frames_read_ = 0;
 
   std::mutex mutex_;

@@ -12,11 +12,8 @@ namespace spotter::cli::video {
 // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread yet, and glibc's dlerror is per thread.
 
 void PrepareEnvironment() {
-  // The messages of both quote a camera's address, password and all.
   setenv("OPENCV_LOG_LEVEL", "SILENT", /*replace=*/1);
-  setenv("OPENCV_FFMPEG_LOGLEVEL", "-8", /*replace=*/1);
-  // The server's limit, so that a small file cannot claim gigabytes.
-  setenv("OPENCV_IO_MAX_IMAGE_PIXELS", absl::StrCat(1 << 26).c_str(), /*replace=*/1);
+  setenv("OPENCV_IO_MAX_IMAGE_PIXELS", absl::StrCat(kMaxPixels).c_str(), /*replace=*/1);
 }
 
 absl::StatusOr<const Module*> LoadModule() {
@@ -27,8 +24,9 @@ absl::StatusOr<const Module*> LoadModule() {
   if (const void* module = library != nullptr ? dlsym(library, kModuleSymbol) : nullptr)
     return static_cast<const Module*>(module);
   const char* cause = dlerror();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "Spotter's video module or its OpenCV is not installed (", cause ? cause : "no /proc", ")"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("Spotter's video module or a library of it is not installed (",
+                   cause ? cause : "no /proc", ")"));
 }
 
 // NOLINTEND(concurrency-mt-unsafe)
