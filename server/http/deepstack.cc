@@ -50,14 +50,21 @@ absl::Status ReadForm(const Gate& gate, const HttpRequest& request, Form& form) 
   return gate.Check(absl::StrCat(kTokenScheme, key));
 }
 
-absl::StatusOr<v1::DetectOptions> OptionsOf(const Form& form) {
+// The query is for clients that let their users set only the URL. The form wins over it.
+absl::StatusOr<v1::DetectOptions> OptionsOf(const Form& form, const HttpRequest& request) {
+  Form query;
+  SPOTTER_RETURN_IF_ERROR(query.Read("application/x-www-form-urlencoded", request.query));
+  const auto setting = [&](const std::string& name) {
+    const absl::string_view posted = form.Find(name).value_or("");
+    return posted.empty() ? query.Find(name).value_or("") : posted;
+  };
   float confidence = kDefaultMinConfidence;
-  if (const absl::string_view text = form.Find("min_confidence").value_or(""); !text.empty()) {
+  if (const absl::string_view text = setting("min_confidence"); !text.empty()) {
     const bool valid = absl::SimpleAtof(text, &confidence) && confidence >= 0 && confidence <= 1;
     if (!valid) return Invalid("min_confidence is ", Quoted(text), ", but must be from 0 to 1");
   }
   uint32_t count = kDefaultMaxDetections;
-  if (const absl::string_view text = form.Find("max_detections").value_or(""); !text.empty()) {
+  if (const absl::string_view text = setting("max_detections"); !text.empty()) {
     if (!absl::SimpleAtoi(text, &count) || count == 0)
       return Invalid("max_detections is ", Quoted(text), ", but must be 1 or more");
   }
@@ -117,7 +124,7 @@ absl::StatusOr<HttpReply> Detect(const Backend& backend, const HttpRequest& requ
   const std::optional<absl::string_view> image = form.Find("image");
   if (!image) return Invalid("the form has no field named image");
   v1::DetectRequest settings;
-  SPOTTER_ASSIGN_OR_RETURN(*settings.mutable_options(), OptionsOf(form));
+  SPOTTER_ASSIGN_OR_RETURN(*settings.mutable_options(), OptionsOf(form, request));
   absl::string_view model = request.path;
   const bool custom = absl::ConsumePrefix(&model, kCustomPath);
   if (custom) settings.set_model(PercentDecoded(model));

@@ -12,6 +12,7 @@ namespace spotter::server {
 
 struct HttpRequest {
   std::string path;  // Without its query, and still percent-encoded.
+  std::string query;
   // Headers, each empty if it is absent.
   std::string authorization;
   std::string content_type;

@@ -99,7 +99,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (error == http::error::end_of_stream || !socket_.is_open()) return;
     if (error) return Reply(ErrorReply(Invalid(error.message())));
     const Parser::value_type& message = parser_->get();
-    request_ = {.path = std::string(message.target().substr(0, message.target().find('?'))),
+    const std::string target(message.target());
+    const size_t mark = target.find('?');
+    request_ = {.path = target.substr(0, mark),
+                .query = mark == target.npos ? "" : target.substr(mark + 1),
                 .authorization = std::string(message[http::field::authorization]),
                 .content_type = std::string(message[http::field::content_type]),
                 .fetch_site = std::string(message["Sec-Fetch-Site"]),

@@ -240,3 +240,10 @@ def test_shows_no_metrics_under_an_outside_name_on_loopback(server):
     headers = {"Host": "rebound.example.com"}
     assert_refused(requests.get(f"http://{server.http}/metrics", headers=headers), 403, "local")
     assert requests.get(f"http://{server.http}/readyz", headers=headers).ok
+
+
+def test_takes_settings_from_the_query_unless_the_form_has_them(server):
+    assert labels(post(server, "detection?min_confidence=0.99")) == []
+    assert labels(post(server, "detection?min_confidence=0.99", min_confidence=0.5)) == ["person"]
+    assert len(labels(post(server, "detection?min_confidence=0.001&max_detections=2"))) == 2
+    assert_refused(post(server, "detection?min_confidence=40"), 400, "min_confidence")

@@ -102,7 +102,7 @@ def test_places_boxes_on_turned_pictures_and_other_formats(browser, server, kind
     exif, file = Image.Exif(), io.BytesIO()
     exif[0x0112] = orientation
     picture.save(file, kind, exif=exif, quality=95)
-    page.drop("photo", file.getvalue(), f"image/{kind}")
+    page.drop("photo", file.getvalue(), "image/jpeg")  # As for any file that is named .jpg.
     page.await_text("#caption", "512 \N{MULTIPLICATION SIGN} 480")
     # It is cropped and compressed anew, but a wrong turn would move the box by 100 pixels.
     assert page.corners() == pytest.approx(list(detect_natively(server)[0]["box"].values()), abs=40)

@@ -72,7 +72,8 @@ async function openFile(file) {
   const bitmap = await createImageBitmap(file).catch(() => {
     throw new Error(`this browser cannot read ${file.name} as a picture`);
   });
-  const jpeg = file.type === "image/jpeg" ? file : await toJpeg(bitmap);
+  const isJpeg = new Uint8Array(await file.slice(0, 2).arrayBuffer()).join() === "255,216";
+  const jpeg = isJpeg ? file : await toJpeg(bitmap);
   if (mine !== turn) return;
   picture = { name: file.name, bitmap, jpeg };
   await detect();
