@@ -1,5 +1,5 @@
 # What `cpack` makes: spotter_*.deb, with the programs and their service, and spotter-video_*.deb,
-# which keeps OpenCV's dependencies apart.
+# which keeps FFmpeg's and OpenCV's dependencies apart.
 
 set(in_deb COMPONENT programs EXCLUDE_FROM_ALL)
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/spotter)

@@ -13,7 +13,6 @@ import struct
 import subprocess
 import threading
 import time
-import urllib.request
 from pathlib import Path
 
 import pytest
@@ -27,23 +26,6 @@ FOREVER = 120
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "video: needs the video module")
-
-
-def await_true(condition):
-    deadline = time.monotonic() + FOREVER
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def metric(server, series='spotter_requests_total{code="OK"}'):
-    return float(re.search(rf"^{re.escape(series)} (\S+)", metrics_page(server), re.M)[1])
-
-
-def metrics_page(server):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://{server.http}/metrics") as page:
-        return page.read().decode()
 
 
 class Command:

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import PHOTO, await_true, metric
-from running_server import RunningServer
+from conftest import PHOTO
+from running_server import RunningServer, metric, until
 
 # A thin region, which is quick to run.
 LOAD = ["load", PHOTO, "--region", "0,0,512,32", "--json", "--warmup", "0"]
@@ -36,7 +36,7 @@ def test_counts_what_the_server_counts(spotter, server):
 def test_a_stall_shows_in_every_call_that_was_due_meanwhile(spotter, server, frozen):
     before = metric(server)
     load = spotter(*LOAD, "--rate", "20", "--duration", "2.5")
-    await_true(lambda: metric(server) > before + 1)
+    until(lambda: metric(server) > before + 1)
     process = server.process if frozen == "server" else load.process
     process.send_signal(signal.SIGSTOP)
     time.sleep(1)
@@ -87,7 +87,7 @@ def test_finds_the_capacity(spotter):
 def test_reports_when_it_is_interrupted(spotter, server):
     before = metric(server)
     load = spotter(*LOAD, "--rate", "20,40", "--duration", "100", "--report", "a.html")
-    await_true(lambda: metric(server) > before + 3)
+    until(lambda: metric(server) > before + 3)
     load.process.send_signal(signal.SIGINT)
     (step,) = steps_of(load, 1)
     assert step["seconds"] < 100
@@ -105,7 +105,7 @@ def test_reports_when_its_output_is_closed(spotter, closed_pipe):
 def test_fails_when_the_server_dies(spotter, flags):
     with RunningServer() as server:
         load = spotter(*LOAD, *flags, "--duration", "2", "--retry", "0.1", "--server", server.grpc)
-        await_true(lambda: metric(server) > 2)
+        until(lambda: metric(server) > 2)
         server.process.kill()
     assert steps_of(load, 3)[-1]["failed"] > 0
     assert not load.lines[0]["passed"]
@@ -139,10 +139,10 @@ def test_follows_a_dns_name_from_old_replicas_to_new(spotter, address, pattern):
         target = f"dns://127.0.0.1:{names.server_address[1]}/spotter.test:{port}"
 
         load = spotter(*LOAD, *pattern, "--server", target, "--duration", "100", "--retry", "25")
-        await_true(lambda: all(metric(replica) > 3 for replica in old))
+        until(lambda: all(metric(replica) > 3 for replica in old))
         names.hosts = [3]
         assert [replica.stop() for replica in old] == [0, 0]
-        await_true(lambda: metric(new) > 3)
+        until(lambda: metric(new) > 3)
         load.process.terminate()
         assert steps_of(load, 1)[0]["failed"] == 0
 

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import await_true, metrics_page, scene, write_clip
+from conftest import scene, write_clip
 from PIL import Image, ImageChops, ImageStat
-from running_server import RunningServer
+from running_server import RunningServer, get, until
 
 pytestmark = pytest.mark.video
 
@@ -56,7 +56,7 @@ def test_a_recording_loses_no_frame_when_the_server_is_killed(spotter, address):
     write_clip("clip.y4m", 60)
     with RunningServer("--threads", "1", grpc=address) as first:
         stream = spotter("stream", "clip.y4m", "--server", address, "--tiles", "--tile-size", "192")
-        await_true(lambda: stream.lines)
+        until(lambda: stream.lines)
         first.process.kill()
     assert stream.process.poll() is None
     with RunningServer(grpc=address):
@@ -67,7 +67,7 @@ def test_a_recording_loses_no_frame_when_the_server_is_killed(spotter, address):
 def test_a_camera_outlasts_its_own_loss_and_the_servers(spotter, camera, address, monkeypatch):
     def await_result():
         seen = len(stream.lines)
-        await_true(lambda: any("detections" in line for line in stream.lines[seen:]))
+        until(lambda: any("detections" in line for line in stream.lines[seen:]))
 
     monkeypatch.setenv("OPENCV_LOG_LEVEL", "DEBUG")
     monkeypatch.setenv("OPENCV_FFMPEG_DEBUG", "1")
@@ -75,14 +75,14 @@ def test_a_camera_outlasts_its_own_loss_and_the_servers(spotter, camera, address
         stream = spotter("stream", camera.url, "--server", address, "--retry=0.1", "--draw=a.mp4")
         await_result()
         camera.is_on = False
-        await_true(lambda: "the camera is lost" in stream.err)
+        until(lambda: "the camera is lost" in stream.err)
         camera.is_on = True
-        await_true(lambda: "the camera is back" in stream.err)
+        until(lambda: "the camera is back" in stream.err)
         await_result()
-        metrics = metrics_page(first)
-    await_true(lambda: "the server fails" in stream.err)
+        metrics = get(first.http, "/metrics")
+    until(lambda: "the server fails" in stream.err)
     with RunningServer(grpc=address):
-        await_true(lambda: "the server answers again" in stream.err)
+        until(lambda: "the server answers again" in stream.err)
         stream.process.send_signal(signal.SIGINT)
         assert stream.wait() == 0, stream.err
 
@@ -101,7 +101,7 @@ def test_a_drawn_camera_keeps_its_own_pace(spotter, camera):
     camera.frame_seconds = 0.2
     for name in ("a.mp4", "a.avi"):
         live = spotter("stream", camera.url, "--draw", name)
-        await_true(lambda it=live: it.lines and it.lines[-1]["time"] > it.lines[0]["time"] + 1)
+        until(lambda it=live: it.lines and it.lines[-1]["time"] > it.lines[0]["time"] + 1)
         live.process.terminate()
         assert live.wait() == 0, live.err
         replay = spotter("stream", name)
@@ -112,7 +112,7 @@ def test_a_drawn_camera_keeps_its_own_pace(spotter, camera):
 
 def test_the_video_is_whole_after_a_hangup_or_a_closed_pipe(spotter, camera, closed_pipe):
     stream = spotter("stream", camera.url, "--draw", "a.mp4")
-    await_true(lambda: stream.lines)
+    until(lambda: stream.lines)
     stream.process.send_signal(signal.SIGHUP)
     assert stream.wait() == 0
     replay = spotter("stream", "a.mp4")
@@ -129,7 +129,7 @@ def test_ctrl_c_does_not_wait_for_a_lost_server(spotter):
     with RunningServer("--threads", "1") as server:
         flags = ["--server", server.grpc, "--timeout", "1000", "--tile-size", "192"]
         stream = spotter("stream", "clip.y4m", *flags)
-        await_true(lambda: stream.lines)
+        until(lambda: stream.lines)
         server.process.kill()
     stream.process.send_signal(signal.SIGINT)
     assert stream.wait() == 1
@@ -138,7 +138,7 @@ def test_ctrl_c_does_not_wait_for_a_lost_server(spotter):
 
 def test_ctrl_c_does_not_wait_for_a_stalled_camera(spotter, camera):
     stream = spotter("stream", camera.url)
-    await_true(lambda: stream.lines)
+    until(lambda: stream.lines)
     camera.is_stalled = True
     time.sleep(0.3)
     stream.process.send_signal(signal.SIGINT)

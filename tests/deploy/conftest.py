@@ -4,8 +4,6 @@ import json
 import signal
 import socket
 import subprocess
-import time
-import urllib.request
 from pathlib import Path
 
 import pytest
@@ -18,20 +16,6 @@ PATIENCE = 120
 
 def pytest_addoption(parser):
     parser.addoption("--arm-server", help="a shell command that runs the server built for Arm")
-
-
-def until(find):
-    """The first true result of `find`."""
-    deadline = time.monotonic() + PATIENCE
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
-
-
-def get(address, path):
-    proxyless = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return proxyless.open(f"http://{address}{path}", timeout=PATIENCE).read().decode()
 
 
 def free_address():

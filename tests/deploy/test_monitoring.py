@@ -10,8 +10,8 @@ import urllib.parse
 from pathlib import Path
 
 import pytest
-from conftest import DEPLOY, edited, free_address, get, until
-from running_server import RunningServer
+from conftest import DEPLOY, edited, free_address
+from running_server import RunningServer, get, until
 
 
 def test_alerts_fire_when_they_should():

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import DEPLOY, PATIENCE, edited, free_address, get, until
-from running_server import RunningServer
+from conftest import DEPLOY, PATIENCE, edited, free_address
+from running_server import RunningServer, get, until
 
 CALLERS = 4
 

@@ -5,13 +5,11 @@ import os
 import re
 import signal
 import subprocess
-import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from running_server import RunningServer
+from running_server import RunningServer, metric, until
 
 PHOTO = Path(__file__).parents[2] / "docs/images/astronaut.jpg"
 
@@ -43,11 +41,6 @@ def best_box(server):
     return [found["class_id"], 100 * found["score"], *found["box"].values()]
 
 
-def metric(server, name):
-    with urllib.request.urlopen(f"http://{server.http}/metrics") as reply:
-        return float(re.search(rf"^{name} (.*)", reply.read().decode(), re.M)[1])
-
-
 def counts(server):
     return [
         metric(server, f"spotter_device_{name}")
@@ -59,15 +52,8 @@ def device(server):
     return ask(server, "models")["device"]
 
 
-def await_that(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def await_log(server, text):
-    await_that(lambda: text in "".join(server.log))
+    until(lambda: text in "".join(server.log))
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +97,7 @@ def test_models_that_were_reloaded_during_a_hang_return_to_the_device(faults, sm
         server.process.send_signal(signal.SIGHUP)
         await_log(server, "reloaded")
         (faults / "hang").unlink()
-        await_that(lambda: metric(server, "spotter_model_reloads_total") == 2)
+        until(lambda: metric(server, "spotter_model_reloads_total") == 2)
         assert device(server).startswith("opencl (")
 
 
@@ -120,14 +106,14 @@ def test_a_hang_while_loading_does_not_hold_up_a_stop(faults, small):
     with RunningServer(*flags) as server:
         (faults / "hang").touch()
         server.process.send_signal(signal.SIGHUP)
-        await_that((faults / "hung").exists)
+        until((faults / "hung").exists)
         assert server.stop() == 0
 
     (faults / "hung").unlink()
     starting = subprocess.Popen(
         ["spotter-server", "--grpc=127.0.0.1:0", "--http=127.0.0.1:0", *flags]
     )
-    await_that((faults / "hung").exists)
+    until((faults / "hung").exists)
     starting.terminate()
     assert starting.wait(timeout=30) == 0
 

@@ -4,8 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import requests
-from running_server import RunningServer
+from running_server import RunningServer, metric
 
 ROOT = Path(__file__).parents[2]
 PHOTO = ROOT / "docs/images/astronaut.jpg"
@@ -23,11 +22,6 @@ def serve_builtin_as(folder, name, first_label):
     labels = folder / f"{name}.txt"
     labels.write_text("\n".join([first_label, *(f"thing {i}" for i in range(79))]))
     return ["--model", str(folder / f"{name}.onnx"), "--labels", str(labels)]
-
-
-def metric(server, series):
-    page = requests.get(f"http://{server.http}/metrics").text
-    return float(page.split(f"\n{series} ")[1].split()[0])
 
 
 def counted(server, code):

@@ -7,17 +7,12 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
-import typing
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
 import pytest
-
-# running_server is written for Python 3.11, and installs.sh also runs 3.10.
-typing.Self = getattr(typing, "Self", typing.Any)
-from running_server import RunningServer  # noqa: E402
+from running_server import RunningServer
 
 ROOT = Path(__file__).resolve().parents[2]
 PHOTO = ROOT / "docs/images/astronaut.jpg"
@@ -45,13 +40,6 @@ def pytest_configure(config):
         install(folder / "sources/clients/python", folder / "site")
         shutil.rmtree(folder / "sources")
         sys.path.insert(0, str(folder / "site"))
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 class Awaited:

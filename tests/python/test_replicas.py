@@ -1,19 +1,17 @@
 """Servers come and go, and no request fails."""
 
 import itertools
-import re
 import socket
 import socketserver
 import struct
 import threading
 import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from conftest import JPEG, PATIENCE, eventually
-from running_server import RunningServer
+from conftest import JPEG, PATIENCE
+from running_server import RunningServer, metric, until
 
 
 @pytest.fixture
@@ -38,12 +36,6 @@ def name_server():
         dns.shutdown()
 
 
-def metric(server, name):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://{server.http}/metrics") as page:
-        return int(re.search(rf"\n{name} (\d+)", page.read().decode())[1])
-
-
 def served(server):
     return metric(server, 'spotter_requests_total{code="OK"}')
 
@@ -66,9 +58,7 @@ def traffic(client):
 
     def go_on():
         goals = [count + 10 for count in counts]
-        eventually(
-            lambda: any(it.done() for it in jobs) or min(map(int.__sub__, counts, goals)) > 0
-        )
+        until(lambda: any(it.done() for it in jobs) or min(map(int.__sub__, counts, goals)) > 0)
 
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(call), pool.submit(record)]
@@ -95,7 +85,7 @@ def test_a_rolling_restart_behind_a_name(name_server, connect):
         port = first.grpc.split(":")[1]
         old = [first, start(port)]
         client = connect(name_server.target(port), retry_for=PATIENCE)
-        eventually(lambda: client.detect(JPEG) and min(map(served, old)) > 2)
+        until(lambda: client.detect(JPEG) and min(map(served, old)) > 2)
 
         new = []
         with traffic(client) as go_on:
@@ -104,7 +94,7 @@ def test_a_rolling_restart_behind_a_name(name_server, connect):
                 del name_server.addresses[0]
                 assert replica.stop() == 0
                 go_on()
-            eventually(lambda: min(map(served, new)) > 2)
+            until(lambda: min(map(served, new)) > 2)
 
 
 @pytest.mark.parametrize("end", ["terminate", "kill"])
@@ -130,5 +120,5 @@ def test_a_maximum_age_finds_new_replicas_and_fails_nothing(name_server, connect
             traffic(connect(name_server.target(port))) as go_on,
         ):
             name_server.addresses[:] = ["127.0.0.3"]
-            eventually(lambda: served(second) > 0 and metric(first, "spotter_streams") == 0)
+            until(lambda: served(second) > 0 and metric(first, "spotter_streams") == 0)
             go_on()

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from conftest import JPEG, PATIENCE, copy_sources, eventually, install
-from running_server import RunningServer
+from conftest import JPEG, PATIENCE, copy_sources, install
+from running_server import RunningServer, until
 from test_pictures import GRAY, HEIGHT, RGB, WIDTH, assert_same, yuv_arrays
 
 import spotter
@@ -150,7 +150,7 @@ def test_the_node_goes_on_past_bad_images(server, start_node):
     assert node.subscribed == (Image, "/camera/image")
     node.deliver(image_of(GRAY, "bayer_rggb8"))
     node.deliver(image_of(GRAY, "rgb8"))
-    eventually(lambda: len(node.errors) == 2)
+    until(lambda: len(node.errors) == 2)
     assert "'bayer_rggb8' is not one of" in node.errors[0] and "stride" in node.errors[1]
 
     node.deliver(image_of(RGB, "rgb8"))
@@ -172,10 +172,10 @@ def test_the_node_outlives_a_failed_stream(start_node, tmp_path):
     with RunningServer("--token-file", str(tmp_path / "wrong"), grpc="127.0.0.2:0") as first:
         node = start_node(server=first.grpc, token_file=str(tmp_path / "right"))
         node.deliver(image_of(RGB, "rgb8"))
-        eventually(lambda: node.errors)
+        until(lambda: node.errors)
     assert "token" in node.errors[0]
     with RunningServer("--token-file", str(tmp_path / "right"), grpc=first.grpc):
-        eventually(lambda: node.deliver(image_of(RGB, "rgb8")) or node.published.qsize())
+        until(lambda: node.deliver(image_of(RGB, "rgb8")) or node.published.qsize())
 
 
 def test_wrong_options_stop_the_start(server, start_node):

@@ -7,7 +7,8 @@ import tracemalloc
 import grpc
 import numpy as np
 import pytest
-from conftest import JPEG, PATIENCE, PHOTO, eventually
+from conftest import JPEG, PATIENCE, PHOTO
+from running_server import until
 
 import spotter
 from spotter._messages import DetectStreamResponse
@@ -29,7 +30,7 @@ def stream_threads():
 @pytest.fixture(autouse=True)
 def no_thread_is_left():
     yield
-    eventually(lambda: not stream_threads())
+    until(lambda: not stream_threads())
 
 
 def test_a_recording(server, connect):
@@ -178,7 +179,7 @@ def test_memory_is_bounded_while_nothing_is_answered(scripted, keep, most_read, 
     async def main(client):
         replies = client.stream(frames(), keep_every_frame=keep)
         first = asyncio.ensure_future(anext(replies))
-        await asyncio.to_thread(eventually, lambda: len(read) >= most_read)
+        await asyncio.to_thread(until, lambda: len(read) >= most_read)
         await asyncio.sleep(0.2)
         assert len(read) <= most_read + 1
         # Besides those kept: a frame in the hands of this call, and of the one before it.

@@ -1,9 +1,36 @@
 """The real server on loopback, for tests written in Python."""
 
+from __future__ import annotations
+
 import re
 import subprocess
 import threading
-from typing import Self
+import time
+import urllib.request
+from collections.abc import Callable
+from typing import TypeVar
+
+Found = TypeVar("Found")
+PATIENCE = 120
+
+
+def until(find: Callable[[], Found]) -> Found:
+    """The first true result of `find`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+def get(address: str, path: str) -> str:
+    proxyless = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with proxyless.open(f"http://{address}{path}", timeout=PATIENCE) as reply:
+        return str(reply.read().decode())
+
+
+def metric(server: RunningServer, series: str = 'spotter_requests_total{code="OK"}') -> float:
+    return float(get(server.http, "/metrics").split(f"\n{series} ")[1].split()[0])
 
 
 class RunningServer:
@@ -28,7 +55,7 @@ class RunningServer:
         self.process.terminate()
         return self.process.wait(timeout=30)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> RunningServer:
         return self
 
     def __exit__(self, *_: object) -> None:
