@@ -15,6 +15,11 @@ find_package(Protobuf REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+if(NOT TARGET ONNX::onnx)  # Debian 12's targets have no namespace.
+  add_library(ONNX::onnx ALIAS onnx)
+  add_library(ONNX::onnx_proto ALIAS onnx_proto)
+endif()
 
 add_subdirectory(kernels)
 add_subdirectory(engine)

@@ -1,4 +1,3 @@
-find_package(ONNX CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 
 # One target per folder, each built on the ones before it.
@@ -8,7 +7,7 @@ spotter_expose_folder(spotter_graph engine)
 target_link_libraries(spotter_graph PUBLIC spotter::kernels)
 
 spotter_library(onnx onnx/*.cc)
-target_link_libraries(spotter_onnx PUBLIC spotter::graph PRIVATE onnx_proto)
+target_link_libraries(spotter_onnx PUBLIC spotter::graph PRIVATE ONNX::onnx_proto)
 
 spotter_library(runtime runtime/*.cc runtime/operators/*.cc)
 target_link_libraries(spotter_runtime PUBLIC spotter::onnx)
@@ -31,7 +30,7 @@ set_source_files_properties(detect/runner.cc detect/scores.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 spotter_library(quantize quantize/*.cc)
-target_link_libraries(spotter_quantize PUBLIC spotter::engine onnx_proto PRIVATE absl::str_format)
+target_link_libraries(spotter_quantize PUBLIC spotter::engine ONNX::onnx_proto PRIVATE absl::str_format)
 
 # The operators' benchmark measures against it too.
 spotter_library(ceiling tools/ceiling/*.cc)

@@ -1,4 +1,4 @@
-# The Debian 12 packages of each job, and how the scripts install them. Source this file.
+# The Debian packages of each job, and how the scripts install them. Source this file.
 # shellcheck shell=bash disable=SC2034
 
 build_packages=(
@@ -6,14 +6,16 @@ build_packages=(
   libabsl-dev libhwy-dev ocl-icd-opencl-dev opencl-clhpp-headers
   libexif-dev libjpeg62-turbo-dev libonnx-dev libpng-dev libprotobuf-dev protobuf-compiler
   libcli11-dev libwebp-dev libyaml-cpp-dev nlohmann-json3-dev
-  grpc-proto libboost-dev libgrpc++-dev libspdlog-dev libssl-dev prometheus-cpp-dev protobuf-compiler-grpc
+  libboost-dev libgrpc++-dev libspdlog-dev libssl-dev prometheus-cpp-dev protobuf-compiler-grpc
   fonts-dejavu-core libfreetype-dev libturbojpeg0-dev libopencv-videoio-dev libavformat-dev libswscale-dev
 )
 test_packages=(
   libgmock-dev libgtest-dev libonnx-testdata librapidcheck-dev
-  libopencv-imgcodecs-dev libopencv-imgproc-dev oclgrind openssl pocl-opencl-icd python3-venv
+  libopencv-imgcodecs-dev libopencv-imgproc-dev openssl pocl-opencl-icd python3-venv
   chromium chromium-driver curl dpkg-dev file git haproxy libb64-0d prometheus qemu-user systemd
 )
+# Debian 13 has no Oclgrind, so its tests are skipped there.
+grep -qsx VERSION_CODENAME=trixie /etc/os-release || test_packages+=(oclgrind)
 # What the programs and the engine's tests link to, for a cross build.
 arm_packages=(
   libabsl-dev libexif-dev libgmock-dev libhwy-dev libjpeg62-turbo-dev libonnx-dev libpng-dev

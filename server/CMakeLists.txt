@@ -3,10 +3,8 @@ find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
-find_path(GRPC_PROTO_ROOT grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED
-          PATHS ${CMAKE_SYSTEM_PREFIX_PATH})
 add_library(spotter_health_proto STATIC)
-spotter_compile_proto(spotter_health_proto ${GRPC_PROTO_ROOT} grpc/health/v1/health.proto GRPC)
+spotter_compile_proto(spotter_health_proto ${PROJECT_SOURCE_DIR}/proto grpc/health/v1/health.proto GRPC)
 target_link_libraries(spotter_health_proto PUBLIC gRPC::grpc++)
 
 # Only the server's. A user of our client library may link Triton's, which has the same names.

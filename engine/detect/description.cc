@@ -56,7 +56,7 @@ absl::StatusOr<std::vector<T>> ListOf(const Yaml& yaml, Read read) {
 template <size_t N>
 absl::StatusOr<std::array<float, N>> Numbers(const Yaml& yaml, float least, float most) {
   const auto read = [&](const Yaml& item) { return item.Number(least, most); };
-  std::array<float, N> numbers;
+  std::array<float, N> numbers{};
   if (!yaml.is_list()) {
     SPOTTER_ASSIGN_OR_RETURN(const float number, read(yaml));
     numbers.fill(number);

@@ -1,10 +1,10 @@
 #include "server/http/form.h"
 
+#include <charconv>
 #include <cstring>
 #include <utility>
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
@@ -107,9 +107,11 @@ std::optional<string_view> Form::Find(const std::string& name) const {
 std::string PercentDecoded(string_view text) {
   std::string decoded;
   while (!text.empty()) {
-    const bool encoded = text.size() >= 3 && text[0] == '%' && absl::ascii_isxdigit(text[1]) &&
-                         absl::ascii_isxdigit(text[2]);
-    decoded += encoded ? absl::HexStringToBytes(text.substr(1, 2))[0] : text[0];
+    unsigned char byte = 0;
+    const char* const digits = text.data() + 1;
+    const bool encoded = text.size() >= 3 && text[0] == '%' &&
+                         std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    decoded += encoded ? static_cast<char>(byte) : text[0];
     text.remove_prefix(encoded ? 3 : 1);
   }
   return decoded;

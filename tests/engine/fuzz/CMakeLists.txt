@@ -1,4 +1,3 @@
-find_package(ONNX CONFIG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(ZLIB REQUIRED)
 
@@ -12,7 +11,7 @@ add_custom_command(OUTPUT ${messages}.h ${messages}.cc
 
 # Any compiler checks the sources. Only Clang, with the fuzz preset, links the programs.
 add_library(fuzz_loader_target OBJECT loader.cc)
-target_link_libraries(fuzz_loader_target PUBLIC spotter::runtime onnx_proto)
+target_link_libraries(fuzz_loader_target PUBLIC spotter::runtime ONNX::onnx_proto)
 spotter_expose_folder(fuzz_loader_target tests)
 
 add_library(fuzz_request_target OBJECT request.cc ${messages}.h)

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
+#include <span>
 #include <utility>
 
 #include "clients/cli/video/module/ffmpeg.h"
@@ -23,6 +24,19 @@ constexpr double kSlackSeconds = 0.2;
 
 double SecondsOf(int64_t ticks, AVRational base) {
   return static_cast<double>(ticks) * base.num / base.den;
+}
+
+// FFmpeg 6.1 moved it from the stream to the codec's parameters.
+std::span<const uint8_t> SideData(const AVStream& stream, AVPacketSideDataType type) {
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 100)
+  const std::span all(stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data);
+#else
+  const std::span all(stream.side_data, stream.nb_side_data);
+#endif
+  for (const AVPacketSideData& data : all) {
+    if (data.type == type) return {data.data, data.size};
+  }
+  return {};
 }
 
 // Turns and mirrors RGB as the matrix says, to the nearest right angle.
@@ -129,9 +143,9 @@ class FfmpegReader final : public Reader {
     const int index = av_find_best_stream(input_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, &codec, 0);
     if (index < 0) return false;
     stream_ = input_->streams[index];
-    size_t size = 0;
-    const uint8_t* matrix = av_stream_get_side_data(stream_, AV_PKT_DATA_DISPLAYMATRIX, &size);
-    if (size >= sizeof(matrix_)) std::memcpy(matrix_.data(), matrix, sizeof(matrix_));
+    const std::span<const uint8_t> matrix = SideData(*stream_, AV_PKT_DATA_DISPLAYMATRIX);
+    if (matrix.size() >= sizeof(matrix_))
+      std::memcpy(matrix_.data(), matrix.data(), sizeof(matrix_));
 
     decoder_.reset(avcodec_alloc_context3(codec));
     if (decoder_ == nullptr || avcodec_parameters_to_context(decoder_.get(), stream_->codecpar) < 0)
