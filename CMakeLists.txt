@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(spotter VERSION 0.1.0 DESCRIPTION "Object detection over gRPC" LANGUAGES C CXX)
 
 option(SPOTTER_BUILD_SERVICE "Build the server and its clients, which need gRPC" ON)

@@ -1,8 +1,15 @@
 # Settings shared by every target. There is no -march: SIMD code is chosen at run time.
 
-set(CMAKE_CXX_STANDARD 20)
+# Clang builds only the fuzzers.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Spotter needs GCC 16, and ${CMAKE_CXX_COMPILER} is "
+          "${CMAKE_CXX_COMPILER_VERSION}. scripts/install_toolchain.sh installs it.")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # There are none, and ccache cannot cache a scanned file.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -15,7 +15,7 @@ function(spotter_library name)
   add_library(spotter_${name} STATIC ${sources})
   add_library(spotter::${name} ALIAS spotter_${name})
   set_target_properties(spotter_${name} PROPERTIES EXPORT_NAME ${name})
-  target_compile_features(spotter_${name} PUBLIC cxx_std_20)
+  target_compile_features(spotter_${name} PUBLIC cxx_std_23)
 endfunction()
 
 # Declares an installed program from the sources matching the globs.

@@ -1,5 +1,5 @@
 # A user's project, which check.sh builds against an install.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(user CXX)
 
 find_package(spotter 0.1 REQUIRED)
