@@ -56,7 +56,7 @@ absl::Status CheckQuantization(const TensorDesc& tensor) {
 
 absl::Status CheckUnnamed(const TensorDesc& tensor, std::initializer_list<DataType> types) {
   if (!tensor.described()) return Invalid("the tensor is missing");
-  if (std::ranges::find(types, tensor.type) == types.end()) {
+  if (!std::ranges::contains(types, tensor.type)) {
     const auto name = [](std::string* out, DataType type) { absl::StrAppend(out, ToString(type)); };
     return Invalid("type is ", ToString(tensor.type), ", but must be ",
                    absl::StrJoin(types, " or ", name));

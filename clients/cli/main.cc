@@ -259,9 +259,8 @@ void AddStreamOptions(CLI::App& command, StreamArguments& arguments) {
 void AddObjectives(CLI::App& command, load::Objectives& objectives) {
   const auto add = [&](const char* name, const char* unit, double most,
                        std::optional<double>* value, const char* help) {
-    command
-        .add_option_function<double>(
-            name, [=](double limit) { *value = limit; }, help)
+    command.add_option_function<double>(
+               name, [=](double limit) { *value = limit; }, help)
         ->type_name(unit)
         ->check(Between(0, most))
         ->group("Objectives")

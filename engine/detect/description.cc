@@ -231,8 +231,8 @@ void Description::FillFrom(const Description& weaker) {
        &HeadSettings::distances);
   fill(thresholds, weaker.thresholds, &DetectOptions::min_score, &DetectOptions::max_overlap_iou,
        &DetectOptions::max_detections);
-  places.insert(weaker.places.begin(), weaker.places.end());
-  sources.insert(weaker.sources.begin(), weaker.sources.end());
+  places.insert_range(weaker.places);
+  sources.insert_range(weaker.sources);
 }
 
 absl::StatusOr<Config> ReadConfig(const std::filesystem::path& path) {

@@ -52,7 +52,7 @@ absl::StatusOr<std::unique_ptr<Detector::Model>> Detector::Model::Load(
       .landmarks = kind.head.landmarks,
       .thresholds = kind.thresholds,
       .files = network->files()};
-  info.files.insert(info.files.end(), description.sources.begin(), description.sources.end());
+  info.files.append_range(description.sources);
   auto model =
       std::make_unique<Model>(Model{std::move(network), runner, input, std::move(kind.head),
                                     options.exact, std::move(class_ids), std::move(info)});

@@ -121,8 +121,7 @@ absl::StatusOr<Family> Identify(Probe& probe) {
 
 absl::Status CheckSettingsApply(const Description& description, const Family& family) {
   for (const char* key : {"strides", "anchors", "variances", "cell_centre", "boxes", "distances"}) {
-    if (description.places.contains(key) &&
-        std::ranges::find(family.settings, key) == family.settings.end())
+    if (description.places.contains(key) && !std::ranges::contains(family.settings, key))
       return description.Error(key, "the head of ", family.name, " has no such setting");
   }
   return absl::OkStatus();

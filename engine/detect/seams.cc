@@ -21,8 +21,8 @@ constexpr float kNear = 0.03f;
 constexpr float kTouching = 0.01f;
 
 struct Side {
-  float Box::*edge;
-  int64_t Extent::*axis;
+  float Box::* edge;
+  int64_t Extent::* axis;
   float outward;  // The sign of a step out of the box.
 
   // How far out the box goes. Only differences mean anything.

@@ -1,6 +1,7 @@
 #include "engine/detect/signature.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <absl/strings/str_join.h>
 
@@ -10,7 +11,7 @@ namespace {
 constexpr size_t kMaxListedOutputs = 16;
 
 bool IsAmong(absl::string_view op, Signature::Operators operators) {
-  return std::ranges::find(operators, op) != operators.end();
+  return std::ranges::contains(operators, op);
 }
 
 std::optional<Field> FieldAt(const Signature& model, size_t output, int64_t stride,
@@ -57,17 +58,16 @@ bool Signature::GraphHas(Operators operators) const {
 bool Signature::TailHas(size_t output, Operators operators) const {
   std::vector<bool> in_tail(graph.values.size());
   in_tail[graph.outputs[output]] = true;
-  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile libstdc++'s views.
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](ValueId v) { return v != kNoValue && in_tail[v]; }))
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (std::ranges::none_of(node.outputs, [&](ValueId v) { return v != kNoValue && in_tail[v]; }))
       continue;
-    if (IsAmong(node->residual_order != Residual::kNone ? "Add" : node->op, operators)) return true;
-    if (IsAmong(node->op, {"Conv", "ConvInteger", "ConvTranspose", "Gemm", "MatMul", "Shape"}))
+    if (IsAmong(node.residual_order != Residual::kNone ? "Add" : node.op, operators)) return true;
+    if (IsAmong(node.op, {"Conv", "ConvInteger", "ConvTranspose", "Gemm", "MatMul", "Shape"}))
       continue;
     // What computes a shape or a range is no part of it.
-    const bool only_first = IsAmong(node->op, {"Expand", "Reshape", "Slice", "Split"});
-    for (size_t i = 0; i < (only_first ? 1 : node->inputs.size()); ++i) {
-      if (node->input(i) != kNoValue) in_tail[node->input(i)] = true;
+    const bool only_first = IsAmong(node.op, {"Expand", "Reshape", "Slice", "Split"});
+    for (size_t i = 0; i < (only_first ? 1 : node.inputs.size()); ++i) {
+      if (node.input(i) != kNoValue) in_tail[node.input(i)] = true;
     }
   }
   return false;

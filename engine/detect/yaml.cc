@@ -26,7 +26,7 @@ absl::StatusOr<Yaml> Yaml::Parse(const std::string& text, const std::string& sou
     return Yaml(document, source, LineOf(document.Mark()), "");
   } catch (const YAML::Exception& error) {
     return Invalid(source, ":", LineOf(error.mark), ": this is not YAML: ", Printable(error.msg),
-                   text.find('\t') != text.npos ? "; indent with spaces, not tabs" : "");
+                   text.contains('\t') ? "; indent with spaces, not tabs" : "");
   }
 }
 

@@ -36,7 +36,7 @@ std::vector<int64_t> PositionsAfter(const Factor& factor, Extent cut) {
   std::vector<int64_t> positions;
   if (factor.kind != kJoined) {
     positions.resize(ExtentAfter(factor, cut));
-    std::iota(positions.begin(), positions.end(), 0);
+    std::ranges::iota(positions, 0);
   }
   int64_t start = 0;
   for (const AxisOrigin& part : factor.parts) {
@@ -72,12 +72,6 @@ HostTensor Gathered(const HostTensor& tensor, size_t axis, const std::vector<int
 }
 
 }  // namespace
-
-// Written out, since Clang 14 crashes on the defaulted comparison of this recursive type.
-bool Factor::operator==(const Factor& other) const {
-  return kind == other.kind && extent == other.extent && stride == other.stride &&
-         parts == other.parts;
-}
 
 AxisOrigin PlainAxis(int64_t extent) {
   return extent == 1 ? AxisOrigin() : AxisOrigin{{kPlain, extent}};

@@ -21,7 +21,7 @@ using Origins = std::vector<AxisOrigin>;
 struct Factor {
   enum class Kind { kPlain, kRows, kColumns, kJoined };
 
-  bool operator==(const Factor& other) const;
+  bool operator==(const Factor& other) const = default;
 
   Kind kind = Kind::kPlain;
   int64_t extent = 1;  // With the picture at its declared size.

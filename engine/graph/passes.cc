@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 namespace spotter {
 
@@ -13,10 +14,9 @@ void RemoveDeadNodes(Graph& graph) {
       return needed[value] && graph.Constant(value) == nullptr;
     });
   };
-  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile libstdc++'s views.
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (is_dead(*node)) continue;
-    for (const ValueId value : node->inputs) {
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (is_dead(node)) continue;
+    for (const ValueId value : node.inputs) {
       if (value != kNoValue) needed[value] = true;
     }
   }
@@ -28,7 +28,7 @@ void RemoveDeadNodes(Graph& graph) {
 
 void RemoveIdentities(Graph& graph) {
   std::vector<ValueId> origins(graph.values.size());
-  std::iota(origins.begin(), origins.end(), 0);
+  std::ranges::iota(origins, 0);
   for (Node& node : graph.nodes) {
     for (ValueId& input : node.inputs) input = input == kNoValue ? input : origins[input];
     if (node.op == "Identity" && node.attributes.empty() && node.inputs[0] != kNoValue)

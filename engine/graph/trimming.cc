@@ -11,7 +11,7 @@ namespace {
 using Operators = std::initializer_list<absl::string_view>;
 
 bool IsAmong(absl::string_view op, Operators operators) {
-  return std::ranges::find(operators, op) != operators.end();
+  return std::ranges::contains(operators, op);
 }
 
 bool ArePlain(const Origins& axes) { return std::ranges::all_of(axes, IsPlain); }

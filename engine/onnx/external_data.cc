@@ -25,8 +25,7 @@ bool IsWithin(const fs::path& file, const fs::path& folder) {
 absl::StatusOr<fs::path> ExternalData::Locate(const std::string& location) const {
   const absl::Status outside = Invalid("it is outside the model's folder");
   const fs::path relative = fs::path(location).lexically_normal();
-  if (location.empty() || location.find('\0') != std::string::npos)
-    return Invalid("that is no file name");
+  if (location.empty() || location.contains('\0')) return Invalid("that is no file name");
   if (relative.is_absolute() || *relative.begin() == "..") return outside;
 
   std::error_code error;

@@ -53,9 +53,9 @@ absl::StatusOr<Attribute> ImportAttribute(const onnx::AttributeProto& proto,
     case onnx::AttributeProto::STRING:
       return Attribute(proto.s());
     case onnx::AttributeProto::INTS:
-      return Attribute(std::vector<int64_t>(proto.ints().begin(), proto.ints().end()));
+      return Attribute(std::vector<int64_t>(std::from_range, proto.ints()));
     case onnx::AttributeProto::FLOATS:
-      return Attribute(std::vector<float>(proto.floats().begin(), proto.floats().end()));
+      return Attribute(std::vector<float>(std::from_range, proto.floats()));
     case onnx::AttributeProto::TENSOR: {
       SPOTTER_ASSIGN_OR_RETURN(HostTensor tensor, ImportTensor(proto.t(), external));
       return Attribute(std::make_shared<const HostTensor>(std::move(tensor)));
@@ -78,9 +78,9 @@ absl::StatusOr<HostTensor> ImportConstantNode(const onnx::NodeProto& proto,
   }
   if (value.name() == "value_float") return HostTensor::Scalar(DataType::kF32, value.f());
   if (value.name() == "value_ints")
-    return HostTensor::Of(std::vector<int64_t>(value.ints().begin(), value.ints().end()));
+    return HostTensor::Of(std::vector<int64_t>(std::from_range, value.ints()));
   if (value.name() == "value_floats")
-    return HostTensor::Of(std::vector<float>(value.floats().begin(), value.floats().end()));
+    return HostTensor::Of(std::vector<float>(std::from_range, value.floats()));
   return Unsupported("attribute ", Quoted(value.name()), " is not supported");
 }
 

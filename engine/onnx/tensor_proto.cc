@@ -28,7 +28,7 @@ absl::StatusOr<HostTensor> FromField(DataType type, const Shape& shape, const Fi
                    " needs ", needed);
   }
   HostTensor tensor(type, shape);
-  std::copy(field.begin(), field.end(), tensor.data<Stored>());
+  std::ranges::copy(field, tensor.data<Stored>());
   return tensor;
 }
 
@@ -64,7 +64,7 @@ absl::StatusOr<DataType> ImportType(int64_t code) {
 
 absl::StatusOr<HostTensor> ImportTensor(const onnx::TensorProto& proto, ExternalData* external) {
   SPOTTER_ASSIGN_OR_RETURN(const DataType type, ImportType(proto.data_type()));
-  const Shape shape(proto.dims().begin(), proto.dims().end());
+  const Shape shape(std::from_range, proto.dims());
   SPOTTER_RETURN_IF_ERROR(CheckShape(shape));
   SPOTTER_ASSIGN_OR_RETURN(HostTensor tensor, ReadValues(proto, type, shape, external));
   if (type == DataType::kBool) {

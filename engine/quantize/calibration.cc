@@ -65,7 +65,7 @@ absl::StatusOr<Calibration> Calibrate(const FloatModel& model, const Samples& sa
   std::vector<std::string> tensors;
   for (const Layer& layer : model.layers) {
     layers.push_back(&layer);
-    if (std::ranges::find(tensors, layer.input) == tensors.end()) tensors.push_back(layer.input);
+    if (!std::ranges::contains(tensors, layer.input)) tensors.push_back(layer.input);
   }
   Watcher watcher = {model.proto.SerializeAsString(), samples, isa, context, most_bytes};
   SPOTTER_RETURN_IF_ERROR(watcher.Watch(tensors));

@@ -69,7 +69,7 @@ class Planner {
       return coding_.readers.contains(slot) || op == "Shape" ||
              (op == "Add" && calibrated_.contains(tensor));
     });
-    if (possible) coding_.readers.insert(slots.begin(), slots.end());
+    if (possible) coding_.readers.insert_range(slots);
     return possible;
   }
 

@@ -1,6 +1,7 @@
 #include "engine/quantize/graph_editor.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/onnx/tensor_proto.h"
 
@@ -24,7 +25,7 @@ GraphEditor::GraphEditor(onnx::GraphProto& graph) : graph_(graph) {
   for (const onnx::TensorProto& weights : graph.initializer()) names_.insert(weights.name());
   for (const onnx::NodeProto& node : old_nodes_) {
     names_.insert(node.name());
-    names_.insert(node.output().begin(), node.output().end());
+    names_.insert_range(node.output());
   }
 }
 
@@ -82,13 +83,13 @@ void RemoveUnused(onnx::GraphProto& graph) {
   std::unordered_set<std::string> used;
   for (const onnx::ValueInfoProto& output : graph.output()) used.insert(output.name());
   const auto is_dead = [&](const onnx::NodeProto& node) {
-    return std::none_of(node.output().begin(), node.output().end(), [&](const std::string& name) {
+    return std::ranges::none_of(node.output(), [&](const std::string& name) {
       return !name.empty() && used.contains(name);
     });
   };
-  std::for_each(graph.node().rbegin(), graph.node().rend(), [&](const onnx::NodeProto& node) {
-    if (!is_dead(node)) used.insert(node.input().begin(), node.input().end());
-  });
+  for (const onnx::NodeProto& node : std::views::reverse(graph.node())) {
+    if (!is_dead(node)) used.insert_range(node.input());
+  }
   const auto is_unused = [&](const auto& value) { return !used.contains(value.name()); };
   EraseIf(*graph.mutable_node(), is_dead);
   EraseIf(*graph.mutable_initializer(), is_unused);

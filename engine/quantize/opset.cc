@@ -27,7 +27,7 @@ HostTensor ValueOf(const onnx::AttributeProto& attribute) {
   if (attribute.type() == onnx::AttributeProto::INT) {
     return HostTensor::Of(std::vector{attribute.i()});
   }
-  return HostTensor::Of(std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end()));
+  return HostTensor::Of(std::vector<int64_t>(std::from_range, attribute.ints()));
 }
 
 void MoveAttributesToInputs(onnx::NodeProto& node, GraphEditor& editor) {

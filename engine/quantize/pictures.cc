@@ -31,7 +31,7 @@ absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder) {
   }
   if (error) return absl::ErrnoToStatus(error.value(), "cannot list " + folder.string());
   std::ranges::sort(files);
-  std::shuffle(files.begin(), files.end(), std::minstd_rand());
+  std::ranges::shuffle(files, std::minstd_rand());
   return files;
 }
 

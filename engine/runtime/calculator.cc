@@ -71,7 +71,7 @@ Calculator::Result Calculator::Reshape(const Result& a, const Shape& shape) cons
 
 absl::StatusOr<LineView> Calculator::Lines(const View& view, const Shape& axes,
                                            bool innermost) const {
-  const auto chosen = [&](int64_t axis) { return std::ranges::find(axes, axis) != axes.end(); };
+  const auto chosen = [&](int64_t axis) { return std::ranges::contains(axes, axis); };
   LineView lines = {.order = AxisOrder(view)};
   // False if another axis lies among or, where that is ruled out, inside the chosen ones.
   const auto measure = [&] {

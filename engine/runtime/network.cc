@@ -50,7 +50,7 @@ absl::StatusOr<std::unique_ptr<Network>> Network::FromFile(const std::filesystem
   SPOTTER_ASSIGN_OR_RETURN(Graph graph, import());
   SPOTTER_ASSIGN_OR_RETURN(auto network, Compile(std::move(graph), isa, precision, {}, target));
   network->files_ = {path};
-  network->files_.insert(network->files_.end(), external.files().begin(), external.files().end());
+  network->files_.append_range(external.files());
   return network;
 }
 

@@ -212,7 +212,7 @@ const Entry* Find(std::span<const Entry> entries, absl::string_view op) {
 }
 
 absl::Status CheckType(const Entry& entry, DataType type) {
-  if (std::ranges::find(entry.types, type) != entry.types.end()) return absl::OkStatus();
+  if (std::ranges::contains(entry.types, type)) return absl::OkStatus();
   const auto name = [](std::string* out, DataType each) { absl::StrAppend(out, ToString(each)); };
   return Unsupported("its data is ", ToString(type), ", but must be ",
                      absl::StrJoin(entry.types, " or ", name));

@@ -155,7 +155,7 @@ absl::StatusOr<Shape> ResolveAxes(Shape axes, int64_t rank) {
 
 Shape AllAxes(int64_t rank) {
   Shape axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::iota(axes, 0);
   return axes;
 }
 

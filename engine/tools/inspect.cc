@@ -123,8 +123,8 @@ absl::Status AddPlacement(const DetectorOptions& model, Report& report) {
     if (!on_device[i]) ++on_cpu[plan->steps()[i].op];
   }
   const bool has_tail = !std::ranges::all_of(plan->outputs(), &TensorDesc::described);
-  std::string text = absl::StrCat(std::count(on_device.begin(), on_device.end(), true), " of ",
-                                  on_device.size(), " steps");
+  std::string text =
+      absl::StrCat(std::ranges::count(on_device, true), " of ", on_device.size(), " steps");
   if (!on_cpu.empty()) absl::StrAppend(&text, "; on the CPU: ", WithCounts(on_cpu));
   if (has_tail) text += "; the nodes whose shapes depend on the data run on the CPU";
   report.AddRow("opencl", text);

@@ -120,7 +120,7 @@ std::string ToTable(const Profile& profile) {
                         layer.output.empty() ? "" : ToString(layer.output), Printable(layer.name)));
   }
 
-  std::vector<std::pair<std::string, Sum>> kinds(by_kind.begin(), by_kind.end());
+  std::vector<std::pair<std::string, Sum>> kinds(std::from_range, by_kind);
   std::ranges::stable_sort(kinds, std::greater(),
                            [](const auto& kind) { return kind.second.milliseconds; });
   kinds.emplace_back("all", whole);

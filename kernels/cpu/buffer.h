@@ -19,7 +19,7 @@ class Buffer {
     const int64_t bytes = count * static_cast<int64_t>(sizeof(T));
     if (!memory_ || bytes > size_) {
       memory_.reset();
-      memory_.reset(::operator new (bytes, std::align_val_t{kAlignment}));
+      memory_.reset(::operator new(bytes, std::align_val_t{kAlignment}));
       size_ = bytes;
     }
     return static_cast<T*>(memory_.get());
@@ -32,9 +32,7 @@ class Buffer {
 
  private:
   struct Free {
-    void operator()(void* memory) const {
-      ::operator delete (memory, std::align_val_t{kAlignment});
-    }
+    void operator()(void* memory) const { ::operator delete(memory, std::align_val_t{kAlignment}); }
   };
 
   std::unique_ptr<void, Free> memory_;

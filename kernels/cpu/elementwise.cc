@@ -124,7 +124,7 @@ Elementwise::Elementwise(const ElementwiseDesc& desc, Isa isa)
     return;
   }
   table_.resize(256);
-  std::iota(table_.begin(), table_.end(), 0);
+  std::ranges::iota(table_, 0);
   kernel_(desc_, {.columns = {256, 1, 0, 1}, .a = table_.data(), .output = table_.data()});
   look_up_ = simd::SelectLookUp(isa);
 }

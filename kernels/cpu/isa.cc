@@ -1,8 +1,6 @@
 #include "kernels/cpu/isa.h"
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#elif defined(__aarch64__)
+#ifdef __aarch64__
 #include <sys/auxv.h>
 #endif
 
@@ -71,11 +69,7 @@ absl::StatusOr<Isa> BestIsaUpTo(absl::string_view name) {
 bool HasByteDot([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   if (isa == Isa::kAvx512) return __builtin_cpu_supports("avx512vnni");
-  // Clang 14 has no name for AVX-VNNI.
-  unsigned features = 0;
-  unsigned unused = 0;
-  return isa == Isa::kAvx2 && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 &&
-         (features & bit_AVXVNNI) != 0;
+  return isa == Isa::kAvx2 && __builtin_cpu_supports("avxvnni");
 #elif defined(__aarch64__)
   return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #else

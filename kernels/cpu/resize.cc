@@ -29,7 +29,7 @@ Resize::Resize(const ResizeDesc& desc, Isa isa)
                              .channels = std::vector<int32_t>(input_.channels()),
                              .input_pitch = input_.pitch(),
                              .output_pitch = output_.pitch()};
-  std::iota(geometry.channels.begin(), geometry.channels.end(), 0);
+  std::ranges::iota(geometry.channels, 0);
   plan_ = ResizePlan::For(geometry, isa);
 }
 

@@ -5,7 +5,6 @@
 #include <limits>
 #include <memory>
 
-#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 
 #include "kernels/status.h"
@@ -37,7 +36,7 @@ absl::StatusOr<Address> ResolveAddress(const std::string& text) {
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
   uint32_t port = 0;
-  if (colon == std::string::npos || host.empty() || (!bracketed && absl::StrContains(host, ':')) ||
+  if (colon == std::string::npos || host.empty() || (!bracketed && host.contains(':')) ||
       !absl::SimpleAtoi(text.substr(colon + 1), &port) ||
       port > std::numeric_limits<uint16_t>::max()) {
     return Invalid("\"", text, "\" is not HOST:PORT, such as 0.0.0.0:50051 or [::1]:50051");
@@ -47,8 +46,8 @@ absl::StatusOr<Address> ResolveAddress(const std::string& text) {
 }
 
 std::string ToString(const Address& address) {
-  return absl::StrContains(address.ip, ':') ? absl::StrCat("[", address.ip, "]:", address.port)
-                                            : absl::StrCat(address.ip, ":", address.port);
+  return address.ip.contains(':') ? absl::StrCat("[", address.ip, "]:", address.port)
+                                  : absl::StrCat(address.ip, ":", address.port);
 }
 
 }  // namespace spotter::server

@@ -101,7 +101,7 @@ void Intake::Survey(const ReceivedBytes& received) {
       claim->Count(reading_, *growth >= kChatterBytes ? claim->expected_bytes_ : 0);
   }
   // A large message would fill its window before it stopped.
-  for (Claim* claim : std::vector(waiting_.begin(), waiting_.end())) {
+  for (Claim* claim : std::vector(std::from_range, waiting_)) {
     const auto growth = growth_of(*claim);
     if (growth && *growth < kChatterBytes && *claim->backlog_ < kWindowBytes - kChatterBytes)
       claim->Begin(0);

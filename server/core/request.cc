@@ -84,7 +84,7 @@ DetectOptions ToOptions(const v1::DetectOptions& message) {
   if (message.has_min_score()) options.min_score = message.min_score();
   if (message.has_max_overlap_iou()) options.max_overlap_iou = message.max_overlap_iou();
   if (message.has_max_detections()) options.max_detections = message.max_detections();
-  options.labels.assign(message.labels().begin(), message.labels().end());
+  options.labels.assign_range(message.labels());
   for (const auto& entry : message.label_min_scores())
     options.label_min_scores.emplace(entry.first, entry.second);
   options.class_blind_nms = message.class_blind_nms();

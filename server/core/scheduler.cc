@@ -43,9 +43,9 @@ bool Scheduler::HasPlaceFor(const std::string& caller) const {
   if (admitted_ < capacity()) return true;
   const auto found = callers_.find(caller);
   const int held = found != callers_.end() ? found->second.places : 0;
-  return admitted_ < 2 * capacity() && std::ranges::any_of(callers_, [&](const auto& other) {
-           return other.second.places > held + 1;
-         });
+  return admitted_ < 2 * capacity() &&
+         std::ranges::any_of(
+             callers_, [&](const auto& other) { return other.second.places > held + 1; });
 }
 
 absl::StatusOr<Scheduler::Ticket> Scheduler::Admit(const std::string& caller) {

@@ -15,7 +15,7 @@ bool IsLocalName(absl::string_view host) {
   const std::string name = absl::AsciiStrToLower(host.substr(0, host.find(':')));
   constexpr std::array kEndings = {".home.arpa", ".internal", ".lan", ".local", ".localhost"};
   in_addr address = {};
-  return !absl::StrContains(name, '.') || inet_pton(AF_INET, name.c_str(), &address) == 1 ||
+  return !name.contains('.') || inet_pton(AF_INET, name.c_str(), &address) == 1 ||
          std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 

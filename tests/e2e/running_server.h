@@ -3,7 +3,6 @@
 #include <csignal>
 #include <string>
 
-#include <absl/strings/match.h>
 #include <gtest/gtest.h>
 
 #include "clients/cpp/client.h"
@@ -61,7 +60,7 @@ class RunningServer : public ServerProcess {
  private:
   // The word that follows `prefix` in the log.
   std::string AwaitLogged(const std::string& prefix) {
-    Await("the server to start", [&] { return HasEnded() || absl::StrContains(err(), prefix); });
+    Await("the server to start", [&] { return HasEnded() || err().contains(prefix); });
     const std::string log = err();
     if (HasEnded()) throw std::runtime_error("the server has ended: " + log);
     const size_t start = log.find(prefix) + prefix.size();

@@ -205,7 +205,7 @@ TEST_F(ServerReload, FollowsItsFilesButKeepsTheOldModelWhileTheyAreBad) {
   WriteLabels("second");
   Await("the failure", [&] { return server_->Metric("spotter_model_reload_failures_total") > 0; });
   EXPECT_EQ(LabelOfPerson(), "first");
-  Await("its log", [&] { return absl::StrContains(server_->err(), "old models stay: " + model_); });
+  Await("its log", [&] { return server_->err().contains("old models stay: " + model_); });
 
   WriteBytes(model_, whole);
   Await("the new model", [&] { return Reloads() == 1; });

@@ -50,7 +50,7 @@ std::string OnnxFile(const std::string& graph, int opset) {
     for (const auto& dim : input.type().tensor_type().shape().dim()) {
       weights.add_dims(dim.dim_value());
     }
-    const Shape shape(weights.dims().begin(), weights.dims().end());
+    const Shape shape(std::from_range, weights.dims());
     for (const float value : RandomTensor(shape, random).Floats()) {
       weights.add_float_data(value / 2);
     }

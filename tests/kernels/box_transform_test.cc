@@ -77,22 +77,15 @@ TEST(BoxTransformValidation, NamesWhatIsWrong) {
   EXPECT_TRUE(Refused(with([](auto& d) { d.boxes.shape = {128, 5}; }), "boxes: shape is [128,5]"));
   EXPECT_TRUE(Refused(with([](auto& d) { d.boxes.shape = {1, 128, 4}; }), "rank"));
   EXPECT_TRUE(Refused(with([](auto& d) { d.boxes.shape = {0, 4}; }), "zero extent"));
-  EXPECT_TRUE(Refused(with([](auto& d) {
-                        d.boxes.type = kF16, d.deltas.shape = d.output.shape = {128, 127};
-                      }),
-                      "deltas: type is F32"));
-  EXPECT_TRUE(Refused(with([](auto& d) {
-                        d.deltas.shape = d.output.shape = {128, 127};
-                      }),
+  EXPECT_TRUE(Refused(
+      with([](auto& d) { d.boxes.type = kF16, d.deltas.shape = d.output.shape = {128, 127}; }),
+      "deltas: type is F32"));
+  EXPECT_TRUE(Refused(with([](auto& d) { d.deltas.shape = d.output.shape = {128, 127}; }),
                       "multiple of 4"));
-  EXPECT_TRUE(Refused(with([](auto& d) {
-                        d.deltas.shape = d.output.shape = {100, 128};
-                      }),
-                      "128 boxes"));
-  EXPECT_TRUE(Refused(with([](auto& d) {
-                        d.output.shape = {100, 128};
-                      }),
-                      "output: shape is [100,128]"));
+  EXPECT_TRUE(
+      Refused(with([](auto& d) { d.deltas.shape = d.output.shape = {100, 128}; }), "128 boxes"));
+  EXPECT_TRUE(
+      Refused(with([](auto& d) { d.output.shape = {100, 128}; }), "output: shape is [100,128]"));
   EXPECT_TRUE(Refused(with([](auto& d) { d.output.shape = {100, 128}, d.scale = 0; }), "output"));
   EXPECT_TRUE(Refused(with([](auto& d) { d.output.type = kF16; }), "output: type is F16"));
   EXPECT_TRUE(Refused(with([](auto& d) { d.scale = 0; }), "scale is 0"));

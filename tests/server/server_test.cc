@@ -286,7 +286,7 @@ class DetectCalls : public testing::Test {
     Await("admission", [&] { return backend_->scheduler.load().admitted == count; });
   }
   void AwaitMetric(const std::string& line) {
-    Await(line.c_str(), [&] { return absl::StrContains(backend_->metrics.Render(), line + "\n"); });
+    Await(line.c_str(), [&] { return backend_->metrics.Render().contains(line + "\n"); });
   }
   void AwaitCounted(const std::string& code, int count = 1) {
     AwaitMetric(absl::StrCat("spotter_requests_total{code=\"", code, "\"} ", count));

@@ -63,7 +63,7 @@ TestTensor DrawOperand(DataType type, const Shape& shape, bool may_repeat, Strid
                        Random& random) {
   std::vector<int> order(shape.size());
   std::iota(order.rbegin(), order.rend(), 0);
-  if (Draw(0, 1) == 1) std::shuffle(order.begin(), order.end(), random);
+  if (Draw(0, 1) == 1) std::ranges::shuffle(order, random);
   operand = {type, Shape(shape.size()), operand.quantization};
   int64_t size = 1;
   for (const int axis : order) {

@@ -54,7 +54,7 @@ absl::StatusOr<CategoryMatch> MatchCategories(const Dataset& dataset,
   for (size_t i = 0; i < categories.size(); ++i) {
     if (used[i] && !labelled[i]) unlabelled.push_back(categories[i].name);
   }
-  if (std::ssize(unlabelled) == std::count(used.begin(), used.end(), true)) {
+  if (std::ssize(unlabelled) == std::ranges::count(used, true)) {
     return absl::InvalidArgumentError(absl::StrCat(
         "none of the categories (", Some(unlabelled), ") is among the model's labels (",
         Some(labels), "). They are matched by name: give the server the model's labels"));

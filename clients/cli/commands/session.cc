@@ -1,6 +1,5 @@
 #include "clients/cli/commands/session.h"
 
-#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
 #include "clients/cli/commands/files.h"
@@ -31,7 +30,7 @@ absl::StatusOr<ClientOptions> OptionsFrom(const CommonArguments& common) {
     const absl::StatusOr<std::string> text = ReadInputFile(file);
     if (!text.ok())
       return absl::InvalidArgumentError(absl::StrCat(file, ": ", text.status().message()));
-    if (!absl::StrContains(*text, "-----BEGIN "))
+    if (!text->contains("-----BEGIN "))
       return absl::InvalidArgumentError(absl::StrCat(file, " is not a PEM file"));
     *pem = *text;
   }

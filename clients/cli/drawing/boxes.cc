@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include <absl/strings/str_format.h>
 
@@ -101,14 +102,12 @@ absl::Status DrawBoxes(const v1::DetectResponse& response, Bitmap& upright) {
   if (!font.ok()) return font.status();
 
   // The strongest come last, and so on top, and no line crosses a tag.
-  const auto& detections = response.detections();
-  std::for_each(detections.rbegin(), detections.rend(), [&](const v1::Detection& detection) {
+  const auto detections = std::views::reverse(response.detections());
+  for (const v1::Detection& detection : detections) {
     DrawOutline(upright, detection, line);
     DrawLandmarks(upright, detection, line);
-  });
-  std::for_each(detections.rbegin(), detections.rend(), [&](const v1::Detection& detection) {
-    DrawTag(upright, detection, *font, font_size);
-  });
+  }
+  for (const v1::Detection& detection : detections) DrawTag(upright, detection, *font, font_size);
   return absl::OkStatus();
 }
 

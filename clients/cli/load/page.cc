@@ -133,7 +133,7 @@ std::string LatencyAndRatePlots(const std::vector<Sample>& samples, const std::s
   const auto latency = [&](const char* name, const char* colour, double percent) {
     return series(name, colour, [=](const Tally& tally) { return LatencyAt(tally, percent); });
   };
-  const auto rate = [&](const char* name, const char* colour, int64_t Tally::*count) {
+  const auto rate = [&](const char* name, const char* colour, int64_t Tally::* count) {
     return series(name, colour, [=](const Tally& tally) { return tally.PerSecond(tally.*count); });
   };
   return ToHtml(Plot{

@@ -26,7 +26,7 @@ std::vector<Tick> RoundTicks(double most) {
   return ticks;
 }
 
-double Largest(const Plot& plot, double Point::*coordinate) {
+double Largest(const Plot& plot, double Point::* coordinate) {
   double most = 0;
   for (const Series& series : plot.series) {
     for (const Point& point : series.points) most = std::fmax(most, point.*coordinate);

@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <utility>
 
-#include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
 
 namespace spotter::cli::video {
@@ -20,7 +19,7 @@ constexpr std::chrono::seconds kReopenPause(1);
 
 absl::StatusOr<std::unique_ptr<Feed>> Feed::Open(const Module& module, const std::string& source,
                                                  Notify notify) {
-  const bool url = absl::StrContains(source, "://");
+  const bool url = source.contains("://");
   if (!url && access(source.c_str(), R_OK) != 0)
     return absl::ErrnoToStatus(errno, "cannot read it");
   std::error_code ignored;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "engine/graph/passes.h"
 
@@ -6,7 +7,7 @@ namespace spotter {
 namespace {
 
 bool IsAmong(const Node& node, std::initializer_list<absl::string_view> ops) {
-  return std::ranges::find(ops, node.op) != ops.end();
+  return std::ranges::contains(ops, node.op);
 }
 
 // It takes and gives BF16 at no cost, and its result is no better than its input.
@@ -51,19 +52,18 @@ void NarrowPictures(Graph& graph) {
   };
   std::vector<bool> precise(graph.values.size());
   for (const ValueId value : graph.outputs) precise[value] = true;
-  // NOLINTNEXTLINE(modernize-loop-convert): the fuzzers' Clang 14 cannot compile libstdc++'s views.
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const bool feeds_precise = std::ranges::any_of(node->outputs, [&](ValueId value) {
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const bool feeds_precise = std::ranges::any_of(node.outputs, [&](ValueId value) {
       return precise[value] || graph.values[value].quantization;
     });
     // These add up many values, and so their errors cancel.
-    const bool sums = is_float_conv(*node) ||
-                      IsAmong(*node, {"GlobalAveragePool", "InstanceNormalization", "Shape"});
-    for (size_t i = 0; i < node->inputs.size(); ++i) {
-      const bool residual = node->op == "Conv" && i == Node::kResidualInput;
-      const bool passes = i < DataInputs(*node) && (sums || (Carries(*node) && !feeds_precise));
-      if (node->inputs[i] != kNoValue && !(residual ? !feeds_precise : passes))
-        precise[node->inputs[i]] = true;
+    const bool sums = is_float_conv(node) ||
+                      IsAmong(node, {"GlobalAveragePool", "InstanceNormalization", "Shape"});
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool residual = node.op == "Conv" && i == Node::kResidualInput;
+      const bool passes = i < DataInputs(node) && (sums || (Carries(node) && !feeds_precise));
+      if (node.inputs[i] != kNoValue && !(residual ? !feeds_precise : passes))
+        precise[node.inputs[i]] = true;
     }
   }
 

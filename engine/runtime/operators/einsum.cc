@@ -54,7 +54,7 @@ absl::StatusOr<View> Contract(PlanBuilder& builder, const View& a, const View& b
   }
   const auto in_order = [&](std::initializer_list<Role> roles) {
     Shape order;
-    for (const Role role : roles) order.insert(order.end(), axes[role].begin(), axes[role].end());
+    for (const Role role : roles) order.append_range(axes[role]);
     return order;
   };
   const auto matrices = [&](const View& view, Role first, Role second,
@@ -88,7 +88,7 @@ absl::Status EmitEinsum(PlanBuilder& builder, const std::vector<std::string>& te
   int64_t widest = 0;
   for (const std::string& term : terms) {
     const int64_t rest = builder.Input(labels.size()).rank() - (std::ssize(term) - 3);
-    if (term.find("...") != std::string::npos) widest = std::max(widest, rest);
+    if (term.contains("...")) widest = std::max(widest, rest);
     SPOTTER_ASSIGN_OR_RETURN(labels.emplace_back(), Labels(term, rest));
     used += labels.back();
   }
@@ -101,11 +101,11 @@ absl::Status EmitEinsum(PlanBuilder& builder, const std::vector<std::string>& te
   SPOTTER_ASSIGN_OR_RETURN(std::string all, Labels(result.value_or(single), widest));
   const int64_t kept = std::ssize(all);
   for (const char label : all) {
-    if (used.find(label) == std::string::npos || all.find(label) != all.rfind(label))
+    if (!used.contains(label) || all.find(label) != all.rfind(label))
       return Invalid("the equation's result does not fit its operands");
   }
   for (const char label : used) {
-    if (all.find(label) == std::string::npos) all += label;
+    if (!all.contains(label)) all += label;
   }
   SPOTTER_RETURN_IF_ERROR(CheckShape(Shape(all.size(), 1)));
 

@@ -46,7 +46,7 @@ Shape Part(const Shape& shape, int64_t begin, int64_t end) {
 }
 
 Shape Joined(Shape first, const Shape& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

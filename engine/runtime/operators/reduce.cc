@@ -51,7 +51,7 @@ absl::StatusOr<Operator> Reduce(NodeReader& reader, cpu::Isa /*isa*/) {
     const Calculator::Result result = ReduceAs(builder.node().op, calculate, input, axes);
     Shape rest;
     for (int64_t axis = 0; axis < input.rank(); ++axis) {
-      if (std::ranges::find(axes, axis) == axes.end()) rest.push_back(input.shape[axis]);
+      if (!std::ranges::contains(axes, axis)) rest.push_back(input.shape[axis]);
     }
     return builder.SetOutput(keeps ? result : calculate.Reshape(result, rest));
   };

@@ -14,9 +14,7 @@ absl::Status OutputReshaped(PlanBuilder& builder, const Shape& shape) {
   return builder.SetOutput(builder.Reshaped(builder.Input(0), shape));
 }
 
-bool Contains(const Shape& axes, int64_t axis) {
-  return std::ranges::find(axes, axis) != axes.end();
-}
+bool Contains(const Shape& axes, int64_t axis) { return std::ranges::contains(axes, axis); }
 
 absl::Status OutputBroadcast(PlanBuilder& builder, const View& view, const Shape& shape) {
   SPOTTER_RETURN_IF_ERROR(CheckShape(shape));

@@ -6,7 +6,7 @@
 namespace spotter::cpu {
 namespace {
 
-std::vector<Patches::Band> BandsOf(const ConvolutionDesc& desc, int64_t Extent::*axis) {
+std::vector<Patches::Band> BandsOf(const ConvolutionDesc& desc, int64_t Extent::* axis) {
   const int64_t size = desc.input.extent().*axis;
   const int64_t outputs = desc.output.extent().*axis;
   const int64_t kernel = desc.weights.extent().*axis;
@@ -33,7 +33,7 @@ std::vector<Patches::Band> BandsOf(const ConvolutionDesc& desc, int64_t Extent::
 simd::Block BlockOf(const ConvolutionDesc& desc, const Patches::Band& y, const Patches::Band& x,
                     int64_t pitch, int64_t length) {
   const Window& window = desc.window;
-  const auto source = [&](const Patches::Band& band, int64_t Extent::*axis) {
+  const auto source = [&](const Patches::Band& band, int64_t Extent::* axis) {
     return band.first * window.stride.*axis - window.pad_before.*axis +
            band.first_tap * window.dilation.*axis;
   };

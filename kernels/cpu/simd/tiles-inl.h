@@ -217,9 +217,9 @@ void Multiply(const GemmJob& job) {
 
 template <typename Arithmetic>
 constexpr GemmKernel kKernel = {.multiply = Multiply<Arithmetic>,
-                                .lanes = kLanes* Arithmetic::kVectorStep,
-                                .panel_width = kLanes* Arithmetic::kMaxVectors,
-                                .narrow_width = kLanes* kNarrowVectors<Arithmetic>};
+                                .lanes = kLanes * Arithmetic::kVectorStep,
+                                .panel_width = kLanes * Arithmetic::kMaxVectors,
+                                .narrow_width = kLanes * kNarrowVectors<Arithmetic>};
 
 }  // namespace spotter::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -10,7 +10,7 @@ typedef struct {
 
 // A table's `shape` is (first element, row step, column step, columns).
 #define CELL(table, column) \
-  table[table##_shape.s0 + row * table##_shape.s1 + (column)*table##_shape.s2]
+  table[table##_shape.s0 + row * table##_shape.s1 + (column) * table##_shape.s2]
 
 float sigmoid(float x) { return 1 / (1 + exp(-x)); }
 

@@ -55,7 +55,7 @@ FakeOutput Transposed(const FakeOutput& rows) {
 // The box with centre (40, 20) and size 32x16 on the canvas.
 auto IsTheBox(float score, float class_id, const std::vector<float>& landmarks = {}) {
   std::vector<float> values = {48, 24, 112, 56, score, class_id};
-  values.insert(values.end(), landmarks.begin(), landmarks.end());
+  values.append_range(landmarks);
   return Are(values);
 }
 
@@ -125,7 +125,7 @@ TEST(Yolov5Family, DecodesMapsWithTheStatedAnchors) {
   EXPECT_TRUE(Refused(by_anchor.Load(), "need their anchors"));
 
   std::vector<float> channels(6, -9);
-  channels.insert(channels.end(), logits.begin(), logits.end());
+  channels.append_range(logits);
   const FakeModel by_channel = {{FakeOutput("p4", {1, 12, 4, 4}, -9).Column(6, channels),
                                  FakeOutput("p5", {1, 12, 2, 2}, -9)}};
   EXPECT_THAT(FoundAs("yolov5", by_channel, anchors), IsTheBox(0.4f, 0));

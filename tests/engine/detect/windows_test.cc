@@ -23,7 +23,7 @@ constexpr int64_t kInputSide = 64;
 // A real network, whose one box surrounds all that is bright on its canvas.
 std::unique_ptr<Detector> BrightnessFinder(const std::string& fit) {
   std::vector<int> rising(kInputSide);
-  std::iota(rising.begin(), rising.end(), 1);
+  std::ranges::iota(rising, 1);
   const std::string text = absl::Substitute(
       R"(<ir_version: 8, opset_import: ["" : 13]>
       finder (float[1,3,$0,$0] images) => (float[1,1,6] boxes) {

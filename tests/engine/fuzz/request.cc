@@ -36,7 +36,7 @@ absl::Status FillCanvases(const v1::DetectRequest& request, size_t variant) {
   // A string has spare room after its bytes, where reading would go unseen.
   auto* raw = std::get_if<RawPicture>(&picture);
   std::span<const uint8_t>& bytes = raw ? raw->data : std::get<EncodedPicture>(picture).bytes;
-  const std::vector<uint8_t> tight(bytes.begin(), bytes.end());
+  const std::vector<uint8_t> tight(std::from_range, bytes);
   bytes = tight;
 
   PictureReader reader;

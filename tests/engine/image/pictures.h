@@ -50,7 +50,7 @@ inline cv::Mat Converted(const cv::Mat& pixels, int conversion) {
 }
 
 inline cv::Mat Imdecode(const std::string& file, int flags = cv::IMREAD_COLOR) {
-  return cv::imdecode(std::vector<uint8_t>(file.begin(), file.end()), flags);
+  return cv::imdecode(std::vector<uint8_t>(std::from_range, file), flags);
 }
 
 inline std::string Encode(const char* extension, const cv::Mat& pixels,

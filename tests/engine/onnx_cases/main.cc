@@ -52,7 +52,7 @@ absl::StatusOr<std::vector<HostTensor>> ReadTensors(const fs::path& folder, cons
 // The expected values of these were themselves printed to four digits, or computed with a pi of
 // 3.1415, or summed in float.
 bool HasRoughValues(const std::string& name) {
-  return absl::StrContains(name, "window_") || name == "test_gridsample_bicubic" ||
+  return name.contains("window_") || name == "test_gridsample_bicubic" ||
          name == "test_nllloss_NCd1d2d3d4d5_mean_weight_expanded";
 }
 

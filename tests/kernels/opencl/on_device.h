@@ -16,7 +16,7 @@
 namespace spotter::test {
 
 inline bool IsOclgrind(const opencl::Device& device) {
-  return absl::StrContains(device.info().name, "Oclgrind");
+  return device.info().name.contains("Oclgrind");
 }
 
 // A copy of a tensor on a device, between margins that are NaN to read and must not be written.
