@@ -10,14 +10,9 @@ pkg_check_modules(drawing REQUIRED IMPORTED_TARGET freetype2 libexif libpng libt
 find_file(SPOTTER_FONT DejaVuSans-Bold.ttf PATHS ${CMAKE_SYSTEM_PREFIX_PATH}
           PATH_SUFFIXES share/fonts/truetype/dejavu DOC "The font of drawn labels" REQUIRED)
 
-# The command finds its video module relative to itself, in the build folder as in an install.
-set(module_dir ${CMAKE_INSTALL_LIBDIR}/spotter)
-file(RELATIVE_PATH bin_to_module_dir ${CMAKE_INSTALL_FULL_BINDIR}
-     ${CMAKE_INSTALL_FULL_LIBDIR}/spotter)
-
 spotter_library(cli cli/coco/*.cc cli/commands/*.cc cli/drawing/*.cc cli/load/*.cc cli/video/*.cc)
 target_compile_definitions(spotter_cli PRIVATE SPOTTER_FONT="${SPOTTER_FONT}"
-                           SPOTTER_VIDEO_MODULE="${bin_to_module_dir}/video.so")
+                           SPOTTER_VIDEO_MODULE="${bin_to_private_dir}/video.so")
 target_link_libraries(spotter_cli
   PUBLIC spotter::client
   PRIVATE PkgConfig::drawing absl::str_format nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
@@ -37,7 +32,7 @@ if(SPOTTER_BUILD_VIDEO)
   target_link_libraries(spotter_video PRIVATE opencv_core opencv_imgcodecs opencv_imgproc
                         opencv_videoio PkgConfig::ffmpeg)
   set_target_properties(spotter_video PROPERTIES PREFIX "" OUTPUT_NAME video
-    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${bin_to_module_dir})
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${bin_to_private_dir})
   add_dependencies(spotter spotter_video)
-  install(TARGETS spotter_video DESTINATION ${module_dir} COMPONENT video)
+  install(TARGETS spotter_video DESTINATION ${private_dir} COMPONENT video)
 endif()

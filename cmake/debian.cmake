@@ -7,10 +7,23 @@ install(TARGETS spotter spotter-model spotter-server RUNTIME ${in_deb})
 install(FILES deploy/systemd/spotter.service DESTINATION /lib/systemd/system ${in_deb})
 install(FILES deploy/systemd/defaults DESTINATION /etc/default RENAME spotter
         PERMISSIONS OWNER_READ OWNER_WRITE ${in_deb})
-install(FILES LICENSE DESTINATION ${doc_dir} RENAME copyright ${in_deb})
-install(FILES deploy/systemd/gpu.conf DESTINATION ${doc_dir} ${in_deb})
+install(FILES deploy/debian/copyright deploy/systemd/gpu.conf DESTINATION ${doc_dir} ${in_deb})
 install(DIRECTORY docs/ DESTINATION ${doc_dir} ${in_deb})
 
+# The compiler's runtime is newer than Debian's, so it goes along. It is not linked statically: gRPC
+# would load a second one.
+foreach(library libgcc_s.so.1 libstdc++.so.6)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${library}
+                  OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+  file(REAL_PATH ${path} path)
+  install(FILES ${path} DESTINATION ${private_dir} RENAME ${library} ${in_deb})
+endforeach()
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/debian_runtime.cmake)
+set(CPACK_SPOTTER_PRIVATE_DIR ${private_dir})
+set(CPACK_SPOTTER_RPATH ${program_rpath})
+set(CPACK_SPOTTER_STRIP ${CMAKE_STRIP})
+
+set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Spotter project")
 set(CPACK_STRIP_FILES ON)

@@ -1,3 +1,9 @@
+# Programs find their own shared libraries relative to themselves, in the build folder as in an install.
+set(private_dir ${CMAKE_INSTALL_LIBDIR}/spotter)
+file(RELATIVE_PATH bin_to_private_dir ${CMAKE_INSTALL_FULL_BINDIR}
+     ${CMAKE_INSTALL_FULL_LIBDIR}/spotter)
+set(program_rpath $ORIGIN/${bin_to_private_dir})
+
 # Lets `target` and its users include "<folder>/...", and no other folder of the project.
 # Each folder is seen through a directory that holds only a link to it, so an include that goes
 # against the layers does not compile.
@@ -23,5 +29,6 @@ function(spotter_program name)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_executable(${name} ${sources})
   target_compile_definitions(${name} PRIVATE SPOTTER_VERSION="${PROJECT_VERSION}")
+  set_target_properties(${name} PROPERTIES INSTALL_RPATH ${program_rpath} BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS ${name})
 endfunction()

@@ -7,7 +7,7 @@ root=$1
 shift
 mapfile -t files < <({
   printf '%s\n' "$@"
-  ldd "$@" | grep -oP '\s\K/\S+'
+  ldd "$@" | grep -oP '\s\K/\S+' | xargs realpath --no-symlinks
 } | sort -u)
 
 mkdir -p "$root/var/lib/dpkg/status.d"

@@ -12,7 +12,13 @@ echo "Depends: $depends"
 
 root=$folder/root
 dpkg-deb --extract "$folder"/spotter_*.deb "$root"
-for program in spotter spotter-model spotter-server; do "$root/usr/bin/$program" --version; done
+for program in "$root"/usr/bin/{spotter,spotter-model,spotter-server}; do
+  "$program" --version
+  # It loads the package's own C++ runtime, and searches no folder of the machine that built it.
+  [[ $(ldd "$program") == *"libstdc++.so.6 => $root/"* ]]
+  # shellcheck disable=SC2016
+  [ "$(readelf --dynamic "$program" | grep -oP 'path: \K.*')" = '[$ORIGIN/../lib/spotter]' ]
+done
 # It may come to hold a token.
 [ "$(stat --format %a "$root/etc/default/spotter")" = 600 ]
 
