@@ -1,11 +1,17 @@
 # Targets: server (the default), opencl, tools and packages. See docs/deployment.md.
 # It builds for the architecture that it runs on, amd64 or arm64.
 ARG BASE=docker.io/library/debian:12-slim
+ARG MICROMAMBA=docker.io/mambaorg/micromamba:2
+
+FROM $MICROMAMBA AS micromamba
 
 FROM $BASE AS build
 WORKDIR /src
-COPY scripts/packages.sh scripts/
-RUN bash -c 'source scripts/packages.sh && install_packages "${build_packages[@]}" dpkg-dev file'
+COPY --from=micromamba /bin/micromamba /usr/local/bin/
+COPY scripts/install_toolchain.sh scripts/packages.sh scripts/
+RUN bash -c 'source scripts/packages.sh && install_packages "${build_packages[@]}" ca-certificates dpkg-dev file' \
+    && scripts/install_toolchain.sh /opt/toolchain
+ENV PATH=/opt/toolchain/bin:$PATH
 COPY . .
 ARG CMAKE_OPTIONS=
 RUN --mount=type=cache,target=/root/.cache/ccache \

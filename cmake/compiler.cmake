@@ -27,6 +27,8 @@ endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wimplicit-fallthrough
   # Descriptions are written with designated initializers that name only what differs.
   -Wno-missing-field-initializers
+  # Debian's Abseil includes <ciso646>, which libstdc++ answers with a #warning.
+  -Wno-cpp
   -fno-semantic-interposition -fstack-protector-strong)
 add_link_options(LINKER:--as-needed LINKER:-z,relro)
 

@@ -27,6 +27,7 @@ while [ $# -gt 0 ]; do
   shift
 done
 
+require_toolchain
 install_packages "${packages[@]}"
 
 # A compiler takes up to 1 GB, and small boards have more cores than that.

@@ -12,9 +12,9 @@ fi
 seconds=${1:?Usage: $0 [request|loader] SECONDS [LIBFUZZER_OPTION...]}
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
-install_packages "${build_packages[@]}" "${test_packages[@]}" clang libclang-rt-14-dev
+install_packages "${build_packages[@]}" "${test_packages[@]}" clang-22 libclang-rt-22-dev
 
-cmake --preset fuzz --log-level=WARNING
+cmake --preset fuzz --log-level=WARNING -DCMAKE_CXX_FLAGS="$(clang_with_gcc)"
 for target in "${targets[@]}"; do
   cmake --build build-fuzz --target "fuzz_$target"
   corpus=build-fuzz/corpus-$target

@@ -9,7 +9,7 @@ build/venv/bin/pip install --quiet --disable-pip-version-check -r scripts/lint-r
 
 sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
-sources '*.cc' '*.h' '*.cl' | xargs -0 clang-format --dry-run --Werror
+sources '*.cc' '*.h' '*.cl' | xargs -0 clang-format-22 --dry-run --Werror
 sources '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 build/venv/bin/ruff check
 build/venv/bin/ruff format --check
@@ -17,5 +17,5 @@ sources '*.py' ':(exclude,glob)**/'{'test_*',conftest,setup}.py | xargs -0 build
 
 # The compile commands are GCC's, and may hold options that Clang has no use for. GCC has
 # checked for deprecated calls, and Clang would find those inside libstdc++.
-sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet \
+sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet --extra-arg="$(clang_with_gcc)" \
   --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-Wno-deprecated-declarations 2>&1 | sed '/^[0-9]* warnings\? generated\.$/d'

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 
 build_packages=(
-  ccache cmake g++ ninja-build pkg-config
+  binutils ccache libc6-dev ninja-build pkg-config
   libabsl-dev libhwy-dev ocl-icd-opencl-dev opencl-clhpp-headers
   libexif-dev libjpeg62-turbo-dev libonnx-dev libpng-dev libprotobuf-dev protobuf-compiler
   libcli11-dev libwebp-dev libyaml-cpp-dev nlohmann-json3-dev
@@ -25,11 +25,28 @@ arm_packages=(
 )
 # The libraries are for the OpenCV that ultralytics installs.
 export_packages=(libgl1 libglib2.0-0 python3-venv)
-lint_packages=(clang-format clang-tidy-22 git python3-venv shellcheck)
+lint_packages=(clang-format-22 clang-tidy-22 git python3-venv shellcheck)
 
 as_root() {
   if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }
+
+# Debian's own GCC and CMake are too old, so these two are not among the packages.
+require_toolchain() {
+  local compiler cmake
+  compiler=$(${CXX:-c++} -dumpversion 2> /dev/null) || compiler=none
+  cmake=$(cmake --version 2> /dev/null | grep -oP 'version \K[\d.]+') || cmake=none
+  if [[ $compiler$cmake != *none* ]] && printf '%s\n' 16 "$compiler" | sort -CV &&
+    printf '%s\n' 4.4 "$cmake" | sort -CV; then
+    return
+  fi
+  echo "Spotter needs GCC 16 and CMake 4.4. Found: GCC $compiler, CMake $cmake." >&2
+  echo "scripts/install_toolchain.sh installs both." >&2
+  return 1
+}
+
+# The option that has Clang use GCC's standard library, wherever that is installed.
+clang_with_gcc() { echo "--gcc-install-dir=$(dirname "$(${CXX:-c++} -print-libgcc-file-name)")"; }
 
 # Installs those of the named packages that are missing.
 install_packages() {

@@ -4,27 +4,18 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
-install_packages "${build_packages[@]}" "${test_packages[@]}" g++-aarch64-linux-gnu
+install_packages "${build_packages[@]}" "${test_packages[@]}"
 
-# The Arm libraries are unpacked beside the build, which leaves the system's own alone.
-sysroot=$PWD/build-arm/sysroot
-if [ "$(cat "$sysroot/packages" 2> /dev/null)" != "${arm_packages[*]}" ]; then
+toolchain=$PWD/build-arm/toolchain
+sysroot=$toolchain/sysroot
+if [ "$(cat "$toolchain/packages" 2> /dev/null)" != "${arm_packages[*]}" ]; then
   rm -rf build-arm
-  state=$PWD/build-arm/apt
-  mkdir -p "$state"/{lists,archives}/partial
-  : > "$state/status"
-  apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
-    -o APT::Sandbox::User=root -o Dir::State="$state" -o Dir::State::status="$state/status"
-    -o Dir::Cache="$state" -o Debug::NoLocking=true)
-  "${apt[@]}" update
-  "${apt[@]}" install -y --download-only --no-install-recommends "${arm_packages[@]}"
-  for package in "$state"/archives/*.deb; do dpkg -x "$package" "$sysroot"; done
-  # gRPC's CMake files name the generators beside its libraries, and those must run here.
-  ln -sf /usr/bin/grpc_*_plugin "$sysroot/usr/bin"
-  echo "${arm_packages[*]}" > "$sysroot/packages"
+  scripts/install_arm_toolchain.sh "$toolchain"
+  echo "${arm_packages[*]}" > "$toolchain/packages"
 fi
 
-cmake -B build-arm -G Ninja --toolchain cmake/arm64.cmake --log-level=WARNING \
+PATH=$PATH:$toolchain/compiler/usr/bin \
+  cmake -B build-arm -G Ninja --toolchain cmake/arm64.cmake --log-level=WARNING \
   -DCMAKE_SYSROOT="$sysroot" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON -DSPOTTER_BUILD_VIDEO=OFF
 cmake --build build-arm --target kernels_test engine_test detect_test spotter-server
 

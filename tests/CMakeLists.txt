@@ -49,6 +49,10 @@ if(SPOTTER_BUILD_SERVICE)
   add_subdirectory(deploy)
 endif()
 
+# check.sh builds these against an install. The target only tells clang-tidy how to read them.
+add_library(package_users OBJECT EXCLUDE_FROM_ALL package/app.cc package/user.cc)
+target_link_libraries(package_users PRIVATE spotter::kernels $<TARGET_NAME_IF_EXISTS:spotter::client>)
+
 # A user's program is built without the sanitizers' libraries.
 if(NOT SPOTTER_SANITIZE)
   add_test(NAME Package.ServesAUsersProject COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh

@@ -9,7 +9,3 @@ if(SPOTTER_BUILD_VIDEO)
 else()
   spotter_python_tests(Cli.Commands -m "not video")
 endif()
-
-# tests/package builds this against an install. The target only tells clang-tidy how to read it.
-add_library(package_app OBJECT EXCLUDE_FROM_ALL ../package/app.cc)
-target_link_libraries(package_app PRIVATE spotter::client)
