@@ -3,6 +3,7 @@ project(spotter VERSION 0.1.0 DESCRIPTION "Object detection over gRPC" LANGUAGES
 
 option(SPOTTER_BUILD_SERVICE "Build the server and its clients, which need gRPC" ON)
 option(SPOTTER_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SPOTTER_UNITY_BUILD "Compile each folder as one file, which is twice as fast" ON)
 set(SPOTTER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(GNUInstallDirs)

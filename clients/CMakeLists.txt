@@ -27,6 +27,7 @@ if(SPOTTER_BUILD_VIDEO)
   pkg_check_modules(ffmpeg REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswscale)
   add_library(spotter_video MODULE cli/video/module/ffmpeg.cc cli/video/module/module.cc
               cli/video/module/reader.cc cli/video/module/writer.cc)
+  spotter_unite_folders(spotter_video)
   spotter_expose_folder(spotter_video clients)
   target_include_directories(spotter_video SYSTEM PRIVATE ${OPENCV_VIDEO_INCLUDE_DIR})
   target_link_libraries(spotter_video PRIVATE opencv_core opencv_imgcodecs opencv_imgproc

@@ -30,6 +30,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wimplicit-fallthr
   # Debian's Abseil includes <ciso646>, which libstdc++ answers with a #warning.
   -Wno-cpp
   -fno-semantic-interposition -fstack-protector-strong)
+if(SPOTTER_UNITY_BUILD)
+  # GCC takes the included sources for headers.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 add_link_options(LINKER:--as-needed LINKER:-z,relro)
 
 if(SPOTTER_SANITIZE)

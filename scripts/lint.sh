@@ -15,7 +15,17 @@ build/venv/bin/ruff check
 build/venv/bin/ruff format --check
 sources '*.py' ':(exclude,glob)**/'{'test_*',conftest,setup}.py | xargs -0 build/venv/bin/mypy
 
+# Sources are read as the build compiles them, most in a unit with the rest of their folder.
+mapfile -t units < <(jq -r '.[].file | select(endswith(".pb.cc") | not)' build/compile_commands.json)
+mapfile -t united < <(grep -ohP '^#include "\K/.*(?=")' "${units[@]}")
+if sources '*.cc' | xargs -0 realpath | grep -vxFf <(realpath "${units[@]}" "${united[@]}"); then
+  echo "These are not in the build, so clang-tidy cannot read them." >&2
+  exit 1
+fi
+
 # The compile commands are GCC's, and may hold options that Clang has no use for. GCC has
 # checked for deprecated calls, and Clang would find those inside libstdc++.
-sources '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet --extra-arg="$(clang_with_gcc)" \
-  --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-Wno-deprecated-declarations 2>&1 | sed '/^[0-9]* warnings\? generated\.$/d'
+options=("$(clang_with_gcc)" -Wno-{ignored-optimization-argument,unknown-warning-option,deprecated-declarations})
+printf '%s\0' "${units[@]}" |
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet "${options[@]/#/--extra-arg=}" 2>&1 |
+  sed '/^[0-9]* warnings\? generated\.$/d'

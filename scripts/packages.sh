@@ -25,7 +25,7 @@ arm_packages=(
 )
 # The libraries are for the OpenCV that ultralytics installs.
 export_packages=(libgl1 libglib2.0-0 python3-venv)
-lint_packages=(clang-format-22 clang-tidy-22 git python3-venv shellcheck)
+lint_packages=(clang-format-22 clang-tidy-22 git jq python3-venv shellcheck)
 
 as_root() {
   if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi

@@ -264,13 +264,13 @@ class JpegFile {
   std::jmp_buf escape_ = {};
 };
 
-absl::StatusOr<PictureHeader> ReadHeader(absl::string_view file) {
+absl::StatusOr<PictureHeader> ReadJpegHeader(absl::string_view file) {
   JpegFile jpeg(file);
   SPOTTER_RETURN_IF_ERROR(jpeg.ReadHeader());
   return PictureHeader{jpeg.size(), ExifOrientation(jpeg.exif())};
 }
 
-absl::StatusOr<Pixels> Decode(absl::string_view file, Extent needed, cpu::Buffer& memory) {
+absl::StatusOr<Pixels> DecodeJpeg(absl::string_view file, Extent needed, cpu::Buffer& memory) {
   JpegFile quick(file, Huffman::kJpegScan);
   SPOTTER_RETURN_IF_ERROR(quick.ReadHeader());
   absl::StatusOr<Pixels> pixels = quick.Decode(needed, memory);
@@ -283,6 +283,6 @@ absl::StatusOr<Pixels> Decode(absl::string_view file, Extent needed, cpu::Buffer
 
 }  // namespace
 
-const Codec kJpegCodec = {"JPEG", ReadHeader, Decode};
+const Codec kJpegCodec = {"JPEG", ReadJpegHeader, DecodeJpeg};
 
 }  // namespace spotter

@@ -97,7 +97,7 @@ class PngFile {
 
 // The first eXIf chunk, if there is one. It may follow the pixels, where libpng would come to it
 // only after decoding them.
-absl::StatusOr<absl::string_view> FindExif(absl::string_view file) {
+absl::StatusOr<absl::string_view> FindPngExif(absl::string_view file) {
   constexpr size_t kSignature = 8;
   constexpr size_t kFraming = 12;  // A chunk's length, type and checksum.
   absl::string_view exif;
@@ -111,14 +111,14 @@ absl::StatusOr<absl::string_view> FindExif(absl::string_view file) {
   return Invalid("it is cut off (no chunk leads to an IEND)");
 }
 
-absl::StatusOr<PictureHeader> ReadHeader(absl::string_view file) {
-  SPOTTER_ASSIGN_OR_RETURN(const absl::string_view exif, FindExif(file));
+absl::StatusOr<PictureHeader> ReadPngHeader(absl::string_view file) {
+  SPOTTER_ASSIGN_OR_RETURN(const absl::string_view exif, FindPngExif(file));
   PngFile png(file);
   SPOTTER_RETURN_IF_ERROR(png.ReadHeader());
   return PictureHeader{png.size(), ExifOrientation(exif)};
 }
 
-absl::StatusOr<Pixels> Decode(absl::string_view file, Extent /*needed*/, cpu::Buffer& memory) {
+absl::StatusOr<Pixels> DecodePng(absl::string_view file, Extent /*needed*/, cpu::Buffer& memory) {
   PngFile png(file);
   SPOTTER_RETURN_IF_ERROR(png.ReadHeader());
   return png.Decode(memory);
@@ -126,6 +126,6 @@ absl::StatusOr<Pixels> Decode(absl::string_view file, Extent /*needed*/, cpu::Bu
 
 }  // namespace
 
-const Codec kPngCodec = {"PNG", ReadHeader, Decode};
+const Codec kPngCodec = {"PNG", ReadPngHeader, DecodePng};
 
 }  // namespace spotter

@@ -27,7 +27,7 @@ absl::Status ToStatus(VP8StatusCode code) {
 }
 
 // The first EXIF chunk, if there is one. libwebp's demuxer would allocate for every chunk.
-absl::StatusOr<absl::string_view> FindExif(absl::string_view file) {
+absl::StatusOr<absl::string_view> FindWebpExif(absl::string_view file) {
   constexpr size_t kFraming = 8;  // A chunk's type and length. The file is one chunk.
   constexpr size_t kSignature = 12;
   const auto length_at = [&](size_t chunk) {
@@ -51,13 +51,13 @@ absl::StatusOr<Extent> ReadSize(absl::string_view file) {
   return Extent{features.height, features.width};
 }
 
-absl::StatusOr<PictureHeader> ReadHeader(absl::string_view file) {
-  SPOTTER_ASSIGN_OR_RETURN(const absl::string_view exif, FindExif(file));
+absl::StatusOr<PictureHeader> ReadWebpHeader(absl::string_view file) {
+  SPOTTER_ASSIGN_OR_RETURN(const absl::string_view exif, FindWebpExif(file));
   SPOTTER_ASSIGN_OR_RETURN(const Extent size, ReadSize(file));
   return PictureHeader{size, ExifOrientation(exif)};
 }
 
-absl::StatusOr<Pixels> Decode(absl::string_view file, Extent /*needed*/, cpu::Buffer& memory) {
+absl::StatusOr<Pixels> DecodeWebp(absl::string_view file, Extent /*needed*/, cpu::Buffer& memory) {
   SPOTTER_ASSIGN_OR_RETURN(const Extent size, ReadSize(file));
   WebPDecoderConfig config;
   if (WebPInitDecoderConfig(&config) == 0)
@@ -74,6 +74,6 @@ absl::StatusOr<Pixels> Decode(absl::string_view file, Extent /*needed*/, cpu::Bu
 
 }  // namespace
 
-const Codec kWebpCodec = {"WebP", ReadHeader, Decode};
+const Codec kWebpCodec = {"WebP", ReadWebpHeader, DecodeWebp};
 
 }  // namespace spotter

@@ -13,7 +13,7 @@ constexpr float kMostWeight = 127;
 // Leaves half of an int32 to the sum of products.
 constexpr float kMostBias = 1 << 30;
 // For a filter that is all zeros.
-constexpr float kLeastScale = 1e-12f;
+constexpr float kLeastFilterScale = 1e-12f;
 
 struct Filters {
   std::vector<int8_t> weights;
@@ -29,7 +29,7 @@ Filters RoundFilters(const Layer& layer, float input_scale, const std::vector<fl
   for (size_t f = 0; f < layer.bias.size(); ++f) {
     const std::span weights = std::span(layer.weights).subspan(f * depth, depth);
     double bias = layer.bias[f];
-    float scale = std::max(std::abs(layer.bias[f]) / input_scale / kMostBias, kLeastScale);
+    float scale = std::max(std::abs(layer.bias[f]) / input_scale / kMostBias, kLeastFilterScale);
     for (const float weight : weights) scale = std::max(scale, std::abs(weight) / kMostWeight);
     for (size_t i = 0; i < depth; ++i) {
       const float code = std::nearbyint(weights[i] / scale);

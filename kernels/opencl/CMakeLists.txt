@@ -4,6 +4,7 @@ find_package(OpenCLHeadersCpp CONFIG REQUIRED)
 # The library is static, so only a program that uses these files comes to depend on the ICD loader.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 target_sources(spotter_kernels PRIVATE ${sources})
+spotter_unite_folders(spotter_kernels)
 target_link_libraries(spotter_kernels PRIVATE
   $<BUILD_INTERFACE:OpenCL::OpenCL> $<INSTALL_INTERFACE:OpenCL>)
 

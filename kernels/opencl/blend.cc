@@ -5,7 +5,7 @@
 namespace spotter::opencl {
 namespace {
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kBlendSource =
 #include "blend.cl.inc"
     ;
 
@@ -38,7 +38,7 @@ absl::StatusOr<Blend> Blend::Create(const Device& device, const BlendDesc& desc)
                            Buffer::Upload(device, starts.data(), starts.size() * sizeof(uint32_t)));
   SPOTTER_ASSIGN_OR_RETURN(const Buffer tap_table,
                            Buffer::Upload(device, taps.data(), taps.size() * sizeof(Tap)));
-  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kSource, "", "blend"));
+  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kBlendSource, "", "blend"));
   const int64_t items = desc.outer * outputs * CeilDiv(desc.inner, 4);
   kernel.PlanItems(items,
                    {start_table, tap_table, items, desc.length, outputs, desc.inner, desc.outside});

@@ -6,7 +6,7 @@
 namespace spotter::opencl {
 namespace {
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kBoxFinderSource =
 #include "move_box.cl.inc"
 // Then its user.
 #include "find_boxes.cl.inc"
@@ -41,7 +41,8 @@ absl::StatusOr<BoxFinder> BoxFinder::Create(const Device& device, const BoxFinde
   }
   SPOTTER_ASSIGN_OR_RETURN(const Buffer table,
                            Buffer::Upload(device, anchors.data(), anchors.size_bytes()));
-  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kSource, Options(), "find_boxes"));
+  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel,
+                           Kernel::Build(device, kBoxFinderSource, Options(), "find_boxes"));
   const int64_t rows = std::ssize(anchors);
   // A head has few rows, and small groups spread them over more compute units.
   constexpr int64_t kGroupSize = 64;

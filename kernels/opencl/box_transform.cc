@@ -5,7 +5,7 @@
 namespace spotter::opencl {
 namespace {
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kBoxTransformSource =
 #include "move_box.cl.inc"
 // Then its user.
 #include "box_transform.cl.inc"
@@ -21,8 +21,8 @@ absl::StatusOr<BoxTransform> BoxTransform::Create(const Device& device, BoxTrans
   SPOTTER_RETURN_IF_ERROR(Validate(desc));
   desc.output = {.type = desc.boxes.type, .shape = desc.deltas.shape};
   SPOTTER_ASSIGN_OR_RETURN(
-      Kernel kernel,
-      Kernel::Build(device, kSource, ElementOption(desc.boxes.type), "transform_boxes"));
+      Kernel kernel, Kernel::Build(device, kBoxTransformSource, ElementOption(desc.boxes.type),
+                                   "transform_boxes"));
 
   const float box_code = CodesOf(desc.boxes).scale;
   const Quantization deltas = CodesOf(desc.deltas);

@@ -9,7 +9,7 @@ namespace {
 
 using enum ElementwiseOp;
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kElementwiseSource =
 #include "elementwise.cl.inc"
     ;
 
@@ -90,7 +90,8 @@ absl::StatusOr<Elementwise> Elementwise::Create(const Device& device, const Elem
   SPOTTER_RETURN_IF_ERROR(Check(desc));
   std::string options;
   for (const auto& [name, op] : kOps) options += Define(name, op);
-  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kSource, options, "map_elements"));
+  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel,
+                           Kernel::Build(device, kElementwiseSource, options, "map_elements"));
 
   std::vector<Axis> axes = AxesOf(desc);
   axes.resize(kMaxAxes, {0, 0, 0, 1});

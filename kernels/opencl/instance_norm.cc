@@ -9,7 +9,7 @@
 namespace spotter::opencl {
 namespace {
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kInstanceNormSource =
 #include "instance_norm.cl.inc"
     ;
 
@@ -59,9 +59,9 @@ absl::StatusOr<InstanceNorm> InstanceNorm::Create(const Device& device,
   std::string options = ElementOption(input.type);
   if (input.type == DataType::kF16 && !desc.mixed_precision) options += " -DHALF_STATISTICS";
   SPOTTER_ASSIGN_OR_RETURN(Kernel measure,
-                           Kernel::Build(device, kSource, options, "measure_planes"));
+                           Kernel::Build(device, kInstanceNormSource, options, "measure_planes"));
   SPOTTER_ASSIGN_OR_RETURN(Kernel normalize,
-                           Kernel::Build(device, kSource, options, "normalize_planes"));
+                           Kernel::Build(device, kInstanceNormSource, options, "normalize_planes"));
 
   const int64_t group_size =
       std::min(measure.MaxGroupSize(kMomentsBytes), normalize.MaxGroupSize(kMomentsBytes));

@@ -5,7 +5,7 @@
 namespace spotter::opencl {
 namespace {
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kLetterboxSource =
 #include "letterbox.cl.inc"
     ;
 
@@ -15,7 +15,7 @@ absl::StatusOr<Letterbox> Letterbox::Create(const Device& device, Extent canvas,
   using enum DataType;
   TensorDesc tensor = {type, {1, 3, canvas.height, canvas.width}, Layout::kNhwc};
   SPOTTER_RETURN_IF_ERROR(CheckTensor("canvas", tensor, {kF32, kF16, kU8}));
-  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kSource, "", "letterbox"));
+  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kLetterboxSource, "", "letterbox"));
   kernel.PlanItems(tensor.pixels(), {ToUint2(canvas), CodingOf(type)});
   return Letterbox(std::move(tensor), std::move(kernel));
 }

@@ -11,7 +11,7 @@ namespace {
 
 using enum LineOp;
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kLinesSource =
 #include "lines.cl.inc"
     ;
 
@@ -38,7 +38,8 @@ absl::StatusOr<Lines> Lines::Create(const Device& device, const LinesDesc& desc)
   const std::string options =
       absl::StrCat(Define("SUM", kSum), Define("MEAN", kMean), Define("MINIMUM", kMin),
                    Define("PRODUCT", kProduct), Define("SOFTMAX", kSoftmax), Define("OP", desc.op));
-  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kSource, options, "fold_lines"));
+  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel,
+                           Kernel::Build(device, kLinesSource, options, "fold_lines"));
 
   const int64_t group_size = kernel.MaxGroupSize(sizeof(float));
   const int64_t adjacent = std::min(desc.inner > 1 ? kAdjacentLines : 1, group_size);

@@ -8,7 +8,7 @@
 namespace spotter::opencl {
 namespace {
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kMatrixProductSource =
 #include "matrix_product.cl.inc"
     ;
 
@@ -43,7 +43,8 @@ absl::Status MatrixProduct::Check(const MatrixProductDesc& desc) {
 absl::StatusOr<MatrixProduct> MatrixProduct::Create(const Device& device,
                                                     const MatrixProductDesc& desc) {
   SPOTTER_RETURN_IF_ERROR(Check(desc));
-  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kSource, "", "multiply_matrices"));
+  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel,
+                           Kernel::Build(device, kMatrixProductSource, "", "multiply_matrices"));
   const int64_t items = ElementCount(desc.batches) * desc.rows * CeilDiv(desc.columns, 4);
   kernel.PlanItems(
       items, {items, desc.batches.empty() ? 1 : desc.batches.back(), desc.rows, desc.columns,

@@ -5,7 +5,7 @@
 namespace spotter::opencl {
 namespace {
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kPoolingSource =
 #include "pooling.cl.inc"
     ;
 
@@ -22,7 +22,7 @@ absl::Status Pooling::Check(const PoolingDesc& desc) {
 
 absl::StatusOr<Pooling> Pooling::Create(const Device& device, const PoolingDesc& desc) {
   SPOTTER_RETURN_IF_ERROR(Check(desc));
-  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kSource, "", "pool"));
+  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kPoolingSource, "", "pool"));
   const auto& [input, output, mode, taps, window] = desc;
   const int64_t items = output.pixels() * CeilDiv(output.channels(), 4);
   const int64_t divisor = mode == PoolingMode::kAverageWithPadding ? taps.height * taps.width : 0;

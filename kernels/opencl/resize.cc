@@ -7,7 +7,7 @@
 namespace spotter::opencl {
 namespace {
 
-constexpr absl::string_view kSource =
+constexpr absl::string_view kResizeSource =
 #include "resize.cl.inc"
     ;
 
@@ -15,14 +15,15 @@ constexpr absl::string_view kSource =
 constexpr int64_t kRows = 4;
 
 // As in the .cl file.
-struct Taps {
+struct ResizeTaps {
   uint32_t first;
   uint32_t second;
   float weight;
 };
 
 // Positions are worked out here in whole numbers: a device's floats would miss on a long axis.
-void AppendAxis(bool linear, int64_t from, int64_t to, int64_t stride, std::vector<Taps>& taps) {
+void AppendAxis(bool linear, int64_t from, int64_t to, int64_t stride,
+                std::vector<ResizeTaps>& taps) {
   const int64_t unit = 2 * to;
   for (int64_t o = 0; o < to; ++o) {
     const int64_t position = linear ? std::max<int64_t>((2 * o + 1) * from - to, 0) : 2 * o * from;
@@ -48,11 +49,11 @@ absl::StatusOr<Resize> Resize::Create(const Device& device, const ResizeDesc& de
   const int64_t lanes = to.channels() % 4 == 0 ? 4 : 1;
   const std::string options = absl::StrCat(ElementOption(to.type), " -DLINEAR=", linear ? 1 : 0,
                                            " -DLANES=", lanes, " -DROWS=", kRows);
-  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kSource, options, "resize"));
+  SPOTTER_ASSIGN_OR_RETURN(Kernel kernel, Kernel::Build(device, kResizeSource, options, "resize"));
 
-  SPOTTER_ASSIGN_OR_RETURN(const Buffer table,
-                           Buffer::Allocate(device, (to.height() + to.width()) * sizeof(Taps)));
-  std::vector<Taps> taps;
+  SPOTTER_ASSIGN_OR_RETURN(const Buffer table, Buffer::Allocate(device, (to.height() + to.width()) *
+                                                                            sizeof(ResizeTaps)));
+  std::vector<ResizeTaps> taps;
   AppendAxis(linear, from.height(), to.height(), from.width() * from.pitch(), taps);
   AppendAxis(linear, from.width(), to.width(), from.pitch(), taps);
   SPOTTER_RETURN_IF_ERROR(table.Write(taps.data()));

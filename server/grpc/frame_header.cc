@@ -21,7 +21,7 @@ constexpr uint32_t kFrameTag = WireFormatLite::MakeTag(v1::DetectRequest::kFrame
                                                        WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
 
 // A request has a handful. Millions of tiny ones would hold up the thread that serves all calls.
-constexpr int kMaxFields = 1000;
+constexpr int kMaxHeaderFields = 1000;
 
 absl::Status Malformed() {
   return Invalid("the request is not a valid spotter.v1.DetectStreamRequest");
@@ -36,7 +36,7 @@ class Skimmer {
     const CodedInputStream::Limit outside = input_.PushLimit(length);
     while (input_.BytesUntilLimit() > 0) {
       const uint32_t tag = input_.ReadTag();
-      if (++fields_ > kMaxFields || WireFormatLite::GetTagFieldNumber(tag) == 0 ||
+      if (++fields_ > kMaxHeaderFields || WireFormatLite::GetTagFieldNumber(tag) == 0 ||
           WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_START_GROUP) {
         return Malformed();
       }

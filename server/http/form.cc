@@ -20,7 +20,7 @@ using absl::string_view;
 
 constexpr size_t kMaxFields = 64;
 // Of a part's headers, or of a whole form that has no parts.
-constexpr size_t kMaxTextBytes = 16 << 10;
+constexpr size_t kMaxFormTextBytes = 16 << 10;
 
 // Takes from `text` up to `mark`, and the mark too. Unlike find, memmem skips ahead, and is not
 // slowed by a picture that is full of the mark's first byte.
@@ -58,7 +58,7 @@ std::optional<string_view> NameOfPart(string_view headers) {
 absl::Status Form::Read(string_view content_type, string_view body) {
   if (body.empty()) return absl::OkStatus();
   if (absl::StartsWithIgnoreCase(content_type, "application/x-www-form-urlencoded") &&
-      body.size() <= kMaxTextBytes) {
+      body.size() <= kMaxFormTextBytes) {
     return ReadPairs(body);
   }
   const string_view boundary = ParameterOf(content_type, "boundary").value_or("");
@@ -76,7 +76,7 @@ absl::Status Form::ReadParts(string_view boundary, string_view body) {
     if (!part) return Invalid("the form is cut off: it lacks its closing boundary");
     const std::optional<string_view> headers = TakeUntil(*part, "\r\n\r\n");
     const std::optional<string_view> name =
-        headers ? NameOfPart(headers->substr(0, kMaxTextBytes)) : std::nullopt;
+        headers ? NameOfPart(headers->substr(0, kMaxFormTextBytes)) : std::nullopt;
     if (!name) return Invalid("a part of the form has no name");
     SPOTTER_RETURN_IF_ERROR(Add(*name, *part));
   }

@@ -41,21 +41,21 @@ std::string Fused(const std::string& nodes, absl::string_view precision = "int8"
   return left;
 }
 
-constexpr char kConv[] = "c = Conv<pads = [1, 1, 1, 1]>(in, weights, bias)";
+constexpr char kConvNode[] = "c = Conv<pads = [1, 1, 1, 1]>(in, weights, bias)";
 
 TEST(QuantizedGraph, RoundsInTheConv) {
-  EXPECT_EQ(Fused(kConv + Rounded("c", "r") + "y = Neg(r)"), "Requantize Conv Neg");
-  EXPECT_EQ(Fused(std::string(kConv) + "y = Relu(c)"), "Requantize Conv");
+  EXPECT_EQ(Fused(kConvNode + Rounded("c", "r") + "y = Neg(r)"), "Requantize Conv Neg");
+  EXPECT_EQ(Fused(std::string(kConvNode) + "y = Relu(c)"), "Requantize Conv");
 }
 
 TEST(QuantizedGraph, FusesAnActivationAndAResidualBeforeTheRounding) {
-  EXPECT_EQ(
-      Fused(std::string(kConv) + "a = Relu(c) b = Add(a, in)" + Rounded("b", "r") + "y = Neg(r)"),
-      "Requantize Conv Neg");
+  EXPECT_EQ(Fused(std::string(kConvNode) + "a = Relu(c) b = Add(a, in)" + Rounded("b", "r") +
+                  "y = Neg(r)"),
+            "Requantize Conv Neg");
 }
 
 TEST(QuantizedGraph, MakesOneTableOfAnActivationThatRoundsAtEachStep) {
-  const std::string silu = kConv + Rounded("c", "r") + "s = Sigmoid(r)" +
+  const std::string silu = kConvNode + Rounded("c", "r") + "s = Sigmoid(r)" +
                            Rounded("s", "g", "fine") + "m = Mul(r, g)" + Rounded("m", "out");
   EXPECT_EQ(Fused(silu + "y = Neg(out)"), "Requantize Conv Neg");
   EXPECT_EQ(Fused(silu + "d = Conv(out, weights)" + Rounded("d", "y")),
@@ -64,7 +64,7 @@ TEST(QuantizedGraph, MakesOneTableOfAnActivationThatRoundsAtEachStep) {
 }
 
 TEST(QuantizedGraph, MovesCodesWithoutDecodingThem) {
-  EXPECT_EQ(Fused(kConv + Rounded("c", "r") + R"(
+  EXPECT_EQ(Fused(kConvNode + Rounded("c", "r") + R"(
                     a, b = Split<axis = 1>(r)  j = Concat<axis = 1>(b, in, r))" +
                   Rounded("j", "k") + R"(
                     doubled = Constant<value_floats = [1.0, 1.0, 2.0, 2.0]>()

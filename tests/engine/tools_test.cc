@@ -119,7 +119,7 @@ TEST_F(ModelTool, InspectsWhatItCanOfARefusedModel) {
 
 // A YOLOX with random weights. The layer "fragile" gets one channel at 1000 times its size, and
 // weights that undo that: the same in float, but in int8 its other channels round to nothing.
-constexpr char kDetector[] = R"((float[1,3,64,64] x, float[8,3,8,8] w1, float[8,8,1,1] w2,
+constexpr char kToolDetector[] = R"((float[1,3,64,64] x, float[8,3,8,8] w1, float[8,8,1,1] w2,
     float[8,8,2,2] w3, float[8,8,2,2] w4, float[8,8,1,1] w5) => (float[1,84,8] y) {
   dim = Constant<value = float {0.002}>()
   gains = Constant<value = float[1,8,1,1] {1000.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0}>()
@@ -145,7 +145,7 @@ class QuantizeTool : public ModelTool {
  protected:
   QuantizeTool() {
     onnx::ModelProto model;
-    model.ParseFromString(OnnxFile(kDetector, 11));
+    model.ParseFromString(OnnxFile(kToolDetector, 11));
     for (onnx::NodeProto& node : *model.mutable_graph()->mutable_node()) {
       node.set_name(node.output(0));
     }

@@ -13,7 +13,7 @@
 namespace spotter {
 namespace {
 
-constexpr char kExpected[] = "logits [1,queries,classes] and boxes [1,queries,4]";
+constexpr char kDetrOutputs[] = "logits [1,queries,classes] and boxes [1,queries,4]";
 
 // DETR brings a photo's short side to 800, which for 4:3 this does too.
 constexpr Preprocessing kDetrPreprocessing = {Fit::kUnpadded, kImageNetRgb, {1056, 1056}};
@@ -63,10 +63,10 @@ Head SetHead(const Signature& model, const Scores& scores, const Field& boxes,
 
 absl::StatusOr<Head> MatchDetr(const Signature& model) {
   const std::optional<Queries> queries = FindQueries(model);
-  if (!queries || queries->logits.columns < 2) return Unlike(kExpected);
+  if (!queries || queries->logits.columns < 2) return Unlike(kDetrOutputs);
   const Field& logits = queries->logits;
   if (!model.is_named() && (model.GraphHas({"GridSample"}) || !EndsInNoObject(model, logits)))
-    return Unlike(kExpected);
+    return Unlike(kDetrOutputs);
   const bool has_softmax = model.TailHas(logits.output, {"Softmax"});
   return SetHead(
       model,
@@ -79,11 +79,11 @@ absl::StatusOr<Head> MatchDetr(const Signature& model) {
 // COCO.
 absl::StatusOr<Head> MatchSigmoids(const Signature& model, int64_t classes_of_the_other) {
   const std::optional<Queries> queries = FindQueries(model);
-  if (!queries) return Unlike(kExpected);
+  if (!queries) return Unlike(kDetrOutputs);
   const Field& logits = queries->logits;
   if (!model.is_named() &&
       (!model.GraphHas({"GridSample"}) || logits.columns == classes_of_the_other))
-    return Unlike(kExpected);
+    return Unlike(kDetrOutputs);
   const bool has_sigmoid = model.FormOf(logits) == Scores::Form::kProbabilities;
   return SetHead(model, {.classes = logits, .form = model.FormOf(logits)}, queries->boxes,
                  has_sigmoid ? "classes" : "class logits");
@@ -95,7 +95,7 @@ absl::StatusOr<Head> MatchDeformableDetr(const Signature& model) {
 
 // Ultralytics' exports have one output: the box, then all classes or the selected score and class.
 absl::StatusOr<Head> MatchRtdetr(const Signature& model) {
-  if (model.HasInput(kSizeInput)) return MatchSelectionByNames(model, kExpected);
+  if (model.HasInput(kSizeInput)) return MatchSelectionByNames(model, kDetrOutputs);
   if (model.outputs.size() != 1) return MatchSigmoids(model, 91);
   const std::optional<Field> rows = model.FieldOf(0);
   const bool has_queries =
@@ -103,7 +103,7 @@ absl::StatusOr<Head> MatchRtdetr(const Signature& model) {
       (model.GraphHas({"GridSample"}) || MetadataEntry(model.graph, "head") == "RTDETRDecoder" ||
        (model.is_named() && !model.FindGrid(model.TableOf(*rows).rows)));
   if (!has_queries || rows->columns <= 4)
-    return Unlike("[1,queries,4+classes] or [1,queries,6], or ", kExpected);
+    return Unlike("[1,queries,4+classes] or [1,queries,6], or ", kDetrOutputs);
   const Field boxes = rows->Columns(0, 4);
   if (!model.settings().boxes && !AllOf(model.TableOf(boxes), IsFraction))
     return Invalid("its boxes are not fractions of the input; give `boxes` with --config");

@@ -6,7 +6,7 @@
 namespace spotter {
 namespace {
 
-constexpr char kExpected[] = "classes, 4 distances and optionally centredness for each stride";
+constexpr char kFcosOutputs[] = "classes, 4 distances and optionally centredness for each stride";
 
 // The index of the last field with these columns, or -1. Of two alike, the classes come first.
 int LastWith(const std::vector<Field>& fields, int64_t columns) {
@@ -23,15 +23,15 @@ DistanceUnit UnitOf(const Signature& model, const Field& coarsest, int64_t strid
              : DistanceUnit::kPixels;
 }
 
-absl::StatusOr<Head> Match(const Signature& model) {
+absl::StatusOr<Head> MatchFcos(const Signature& model) {
   const HeadSettings& settings = model.settings();
   const std::vector<Signature::Level> levels = model.FindLevels(StrideChoices(settings.strides));
-  if (levels.empty()) return Unlike(kExpected);
+  if (levels.empty()) return Unlike(kFcosOutputs);
   const std::vector<Field>& first = levels[0].fields;
   const int boxes = LastWith(first, 4);
   const int centredness = LastWith(first, 1);
   const bool has_centredness = first.size() == 3 && centredness >= 0;
-  if (boxes < 0 || !(has_centredness || first.size() == 2)) return Unlike(kExpected);
+  if (boxes < 0 || !(has_centredness || first.size() == 2)) return Unlike(kFcosOutputs);
   if (!model.is_named())
     return Invalid("its pre-processing depends on who trained it, so the family must be named");
   const int classes = has_centredness ? 3 - boxes - centredness : 1 - boxes;
@@ -69,7 +69,7 @@ Family FcosFamily() {
                             {.bgr = true, .mean = {102.9801f, 115.9465f, 122.7717f}, .pad = 114},
                             {1024, 1024}},
           .settings = {"strides", "cell_centre", "distances"},
-          .match = Match};
+          .match = MatchFcos};
 }
 
 }  // namespace spotter

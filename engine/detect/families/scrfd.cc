@@ -8,7 +8,7 @@
 namespace spotter {
 namespace {
 
-absl::StatusOr<Head> Match(const Signature& model) {
+absl::StatusOr<Head> MatchScrfd(const Signature& model) {
   const absl::Status unlike =
       Unlike("[2 x cells,1], [2 x cells,4] and optionally [2 x cells,10] for each stride");
   const std::vector<Strides> choices = StrideChoices(model.settings().strides);
@@ -44,7 +44,7 @@ Family ScrfdFamily() {
                              .pad = 0}},
           .usual_labels = FaceLabels,
           .settings = {"strides", "cell_centre"},
-          .match = Match};
+          .match = MatchScrfd};
 }
 
 }  // namespace spotter

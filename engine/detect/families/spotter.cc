@@ -19,7 +19,7 @@ Locator Deltas() {
           }};
 }
 
-absl::StatusOr<Head> Match(const Signature& model) {
+absl::StatusOr<Head> MatchSpotter(const Signature& model) {
   const Grid grid = Grid::Of(model.settings().strides.value_or(Strides{8, 16, 32}));
   const int64_t cells = grid.RowCount(model.canvas);
   const auto field = [&](absl::string_view name) {
@@ -43,7 +43,7 @@ Family SpotterFamily() {
   return {.name = "spotter",
           .preprocessing = {Fit::kCorner, {.scale = kToUnitRange, .pad = 114}, {416, 416}},
           .settings = {"strides"},
-          .match = Match};
+          .match = MatchSpotter};
 }
 
 }  // namespace spotter

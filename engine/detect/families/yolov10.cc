@@ -7,25 +7,25 @@
 namespace spotter {
 namespace {
 
-constexpr char kExpected[] =
+constexpr char kYolov10Outputs[] =
     R"([1,N,6] with a class in the last column, or "boxes", "scores" and "labels")";
 
-absl::StatusOr<Head> Match(const Signature& model) {
+absl::StatusOr<Head> MatchYolov10(const Signature& model) {
   // Many publishers use those names, each with its own pre-processing.
   if (model.OutputNamed("labels") && model.is_named())
-    return MatchSelectionByNames(model, kExpected);
+    return MatchSelectionByNames(model, kYolov10Outputs);
 
-  SPOTTER_ASSIGN_OR_RETURN(const Task task, FindTask(model, kExpected));
+  SPOTTER_ASSIGN_OR_RETURN(const Task task, FindTask(model, kYolov10Outputs));
   const Shape& shape = model.outputs[task.output].shape;
   const bool selects = model.TailHas(task.output, {"TopK", "NonMaxSuppression"});
   const bool is_dense = !selects && (model.FindGrid(shape[1]) || model.FindGrid(shape[1], 3));
   const bool is_transformer = model.GraphHas({"GridSample"}) && !model.is_named();
-  if (is_dense || is_transformer) return Unlike(kExpected);
+  if (is_dense || is_transformer) return Unlike(kYolov10Outputs);
   if (selects) SPOTTER_RETURN_IF_ERROR(CheckUprightBoxes(model, task.output));
-  if (shape[2] != 6 + task.extra_columns) return Unlike(kExpected);
+  if (shape[2] != 6 + task.extra_columns) return Unlike(kYolov10Outputs);
   const Field rows = Field::Whole(task.output, shape[2]);
   const Field boxes = rows.Columns(0, 4);
-  if (!HoldsWholeNumbers(model, rows.Columns(5, 1))) return Unlike(kExpected);
+  if (!HoldsWholeNumbers(model, rows.Columns(5, 1))) return Unlike(kYolov10Outputs);
   if (!model.settings().boxes && HoldsFractions(model, boxes)) {
     return Invalid(
         "its boxes are fractions of the input, which may be corners or centres; give `boxes` with "
@@ -46,7 +46,7 @@ Family Yolov10Family() {
           .preprocessing = kUltralyticsPreprocessing,
           .needs_no_nms = true,
           .settings = {"boxes"},
-          .match = Match};
+          .match = MatchYolov10};
 }
 
 }  // namespace spotter

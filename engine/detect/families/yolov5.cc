@@ -9,7 +9,8 @@
 namespace spotter {
 namespace {
 
-constexpr char kExpected[] = "[1,3 x cells,5+classes], or with anchors one map for each stride";
+constexpr char kYolov5Outputs[] =
+    "[1,3 x cells,5+classes], or with anchors one map for each stride";
 
 Locator AnchorOffsets(const std::vector<AnchorSize>& anchors, bool are_logits) {
   return {{are_logits ? BoxForm::kBoundedLogits : BoxForm::kBounded},
@@ -49,17 +50,17 @@ absl::StatusOr<Head> MatchMaps(const Signature& model, const Anchors& anchors) {
     const int64_t columns = !levels.empty()     ? levels[level].fields[0].columns / count
                             : shape.size() == 5 ? shape[4]
                                                 : 0;
-    if (columns <= 5 || (level > 0 && columns != 5 + head.classes)) return Unlike(kExpected);
+    if (columns <= 5 || (level > 0 && columns != 5 + head.classes)) return Unlike(kYolov5Outputs);
     head.classes = columns - 5;
     if (levels.empty()) {
-      if (shape != Shape{1, count, height, width, columns}) return Unlike(kExpected);
+      if (shape != Shape{1, count, height, width, columns}) return Unlike(kYolov5Outputs);
       const Field rows = Field::Whole(level, columns);
       head.branches.push_back(MapBranch(rows, {{{stride, count}}, /*by_anchor=*/true},
                                         anchors[level], model.FormOf(rows)));
       continue;
     }
     const Field& map = levels[level].fields[0];
-    if (map.columns != count * columns) return Unlike(kExpected);
+    if (map.columns != count * columns) return Unlike(kYolov5Outputs);
     for (int64_t i = 0; i < count; ++i) {
       head.branches.push_back(MapBranch(map.Columns(i * columns, columns), Grid::Of({stride}),
                                         {anchors[level][i]}, model.FormOf(map)));
@@ -68,20 +69,20 @@ absl::StatusOr<Head> MatchMaps(const Signature& model, const Anchors& anchors) {
   return head;
 }
 
-absl::StatusOr<Head> Match(const Signature& model) {
+absl::StatusOr<Head> MatchYolov5(const Signature& model) {
   if (model.settings().anchors) return MatchMaps(model, *model.settings().anchors);
   if (std::ranges::all_of(model.outputs, [](const Output& map) { return map.shape.size() == 5; }))
     return Invalid("its outputs are maps that need their anchors; give those with --config");
 
-  SPOTTER_ASSIGN_OR_RETURN(const Task task, FindTask(model, kExpected));
+  SPOTTER_ASSIGN_OR_RETURN(const Task task, FindTask(model, kYolov5Outputs));
   const Shape& shape = model.outputs[task.output].shape;
   const int64_t classes = shape[2] - 5 - task.extra_columns;
   if (classes < 1 || model.TailHas(task.output, {"TopK", "NonMaxSuppression"}))
-    return Unlike(kExpected);
+    return Unlike(kYolov5Outputs);
   const Field rows = Field::Whole(task.output, shape[2]);
   const Field boxes = rows.Columns(0, 4);
   std::optional<Grid> grid = model.FindGrid(shape[1], 3);
-  if (!grid && (!model.is_named() || model.FindGrid(shape[2]))) return Unlike(kExpected);
+  if (!grid && (!model.is_named() || model.FindGrid(shape[2]))) return Unlike(kYolov5Outputs);
   if (!grid) grid = model.FindGrid(shape[1]);
   std::optional<BoxCoding> coding = model.settings().boxes;
   if (grid && !coding) {
@@ -101,7 +102,7 @@ Family Yolov5Family() {
   return {.name = "yolov5",
           .preprocessing = kUltralyticsPreprocessing,
           .settings = {"strides", "anchors", "boxes"},
-          .match = Match};
+          .match = MatchYolov5};
 }
 
 }  // namespace spotter

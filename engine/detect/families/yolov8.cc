@@ -6,7 +6,7 @@
 namespace spotter {
 namespace {
 
-constexpr char kExpected[] = "[1,4+classes,cells], or boxes and classes in an output each";
+constexpr char kYolov8Outputs[] = "[1,4+classes,cells], or boxes and classes in an output each";
 constexpr char kReading[] = "classes and a box for each cell";
 
 std::optional<BoxCoding> CodingOf(const Signature& model, const Field& boxes) {
@@ -41,12 +41,12 @@ std::optional<Head> MatchPair(const Signature& model) {
   return std::nullopt;
 }
 
-absl::StatusOr<Head> Match(const Signature& model) {
+absl::StatusOr<Head> MatchYolov8(const Signature& model) {
   const bool is_declared = model.is_named() || HasUltralyticsMetadata(model);
   if (is_declared && model.outputs.size() == 2) {
     if (std::optional<Head> head = MatchPair(model)) return *head;
   }
-  SPOTTER_ASSIGN_OR_RETURN(const Task task, FindTask(model, kExpected));
+  SPOTTER_ASSIGN_OR_RETURN(const Task task, FindTask(model, kYolov8Outputs));
   const Shape& shape = model.outputs[task.output].shape;
   const auto classes_in = [&](int64_t columns) { return columns - 4 - task.extra_columns; };
   const auto fits_labels = [&](int64_t columns) {
@@ -62,7 +62,7 @@ absl::StatusOr<Head> Match(const Signature& model) {
   const int64_t classes = classes_in(rows.columns);
   if (!(cells_last || cells_first) || classes < 1 ||
       model.TailHas(task.output, {"TopK", "NonMaxSuppression"}))
-    return Unlike(kExpected);
+    return Unlike(kYolov8Outputs);
   SPOTTER_RETURN_IF_ERROR(CheckUprightBoxes(model, task.output));
 
   const Field boxes = rows.Columns(0, 4);
@@ -82,7 +82,7 @@ Family Yolov8Family() {
   return {.name = "yolov8",
           .preprocessing = kUltralyticsPreprocessing,
           .settings = {"strides", "boxes"},
-          .match = Match};
+          .match = MatchYolov8};
 }
 
 }  // namespace spotter

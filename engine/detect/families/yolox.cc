@@ -6,7 +6,7 @@
 namespace spotter {
 namespace {
 
-absl::StatusOr<Head> Match(const Signature& model) {
+absl::StatusOr<Head> MatchYolox(const Signature& model) {
   const std::optional<Field> rows = model.outputs.size() == 1 ? model.FieldOf(0) : std::nullopt;
   const std::optional<Grid> grid = rows ? model.FindGrid(model.TableOf(*rows).rows) : std::nullopt;
   if (!grid || rows->columns <= 5) {
@@ -38,7 +38,7 @@ Family YoloxFamily() {
   return {.name = "yolox",
           .preprocessing = {Fit::kCorner, {.bgr = true, .pad = 114}},
           .settings = {"strides", "boxes"},
-          .match = Match};
+          .match = MatchYolox};
 }
 
 }  // namespace spotter

@@ -8,7 +8,7 @@
 namespace spotter {
 namespace {
 
-absl::StatusOr<Head> Match(const Signature& model) {
+absl::StatusOr<Head> MatchYunet(const Signature& model) {
   const absl::Status unlike =
       Unlike("[1,cells,1] twice, [1,cells,4] and [1,cells,10] for each stride");
   Head head = {.classes = 1,
@@ -34,7 +34,7 @@ Family YunetFamily() {
           .preprocessing = {Fit::kCorner, {.bgr = true, .pad = 0}},
           .usual_labels = FaceLabels,
           .settings = {"strides"},
-          .match = Match};
+          .match = MatchYunet};
 }
 
 }  // namespace spotter

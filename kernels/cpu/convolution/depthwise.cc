@@ -15,7 +15,7 @@ namespace {
 using simd::Word;
 
 // A task's input stays in the cache from one panel to the next.
-constexpr int64_t kTaskTiles = 64;
+constexpr int64_t kDepthwiseTaskTiles = 64;
 
 // The weights and bias of some neighbouring channels, as SelectDepthwise lays them out.
 struct Panel {
@@ -79,7 +79,8 @@ class DepthwiseFilter : public Filter {
         repeating_ && gapless && epilogue.destination ? repeating_->columns / channels_ : 0;
     const auto run_tiles = [&](int64_t begin, int64_t end, Buffer& /*scratch*/) {
       while (begin < end) {
-        auto [region, tiles, block] = patches.Describe(begin, std::min(end - begin, kTaskTiles));
+        auto [region, tiles, block] =
+            patches.Describe(begin, std::min(end - begin, kDepthwiseTaskTiles));
         begin += tiles;
         if (together > 0 && block.pixels.step == 1 && block.input.step == channels_ * value_bytes) {
           simd::Block wide = block.Part(0, block.lines, 0, block.count / together);
