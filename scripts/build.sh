@@ -30,9 +30,9 @@ done
 require_toolchain
 install_packages "${packages[@]}"
 
-# A compiler takes up to 1 GB, and small boards have more cores than that.
-gigabytes=$(awk '/^MemTotal/ { print int($2 / 1e6) }' /proc/meminfo)
-jobs=$((gigabytes < 1 ? 1 : gigabytes < $(nproc) ? gigabytes : $(nproc)))
+# A compiler takes up to 1.5 GB, and small boards have more cores than they have room for.
+room=$(awk '/^MemTotal/ { print int($2 / 1.5e6) }' /proc/meminfo)
+jobs=$((room < 1 ? 1 : room < $(nproc) ? room : $(nproc)))
 
 cmake --preset "$preset" --log-level=WARNING "${options[@]}"
 cmake --build --preset "$preset" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}"

@@ -21,7 +21,7 @@ std::string Options() {
       Define("BOUNDED", kBounded), Define("BOUNDED_LOGITS", kBoundedLogits));
 }
 
-Uint4 ToUint4(const TableLayout& table) {
+Uint4 TableWords(const TableLayout& table) {
   return {static_cast<uint32_t>(table.first), static_cast<uint32_t>(table.row_step),
           static_cast<uint32_t>(table.column_step), static_cast<uint32_t>(table.columns)};
 }
@@ -48,11 +48,11 @@ absl::StatusOr<BoxFinder> BoxFinder::Create(const Device& device, const BoxFinde
   constexpr int64_t kGroupSize = 64;
   kernel.PlanItems(
       rows,
-      {table, desc.branch, rows, EntryWords(desc), ToUint4(desc.classes), ToUint4(desc.objectness),
-       ToUint4(desc.boxes), ToUint4(desc.landmarks), static_cast<int64_t>(desc.score_form),
-       int64_t{desc.geometric_mean}, static_cast<int64_t>(rule.form),
-       Float2{rule.offset_gain, rule.size_gain}, rule.landmark_columns,
-       BoxTransformDesc().max_log_growth,
+      {table, desc.branch, rows, EntryWords(desc), TableWords(desc.classes),
+       TableWords(desc.objectness), TableWords(desc.boxes), TableWords(desc.landmarks),
+       static_cast<int64_t>(desc.score_form), int64_t{desc.geometric_mean},
+       static_cast<int64_t>(rule.form), Float2{rule.offset_gain, rule.size_gain},
+       rule.landmark_columns, BoxTransformDesc().max_log_growth,
        Float2{static_cast<float>(desc.canvas.width), static_cast<float>(desc.canvas.height)}},
       kGroupSize);
   return BoxFinder(desc, rows, std::move(kernel));

@@ -9,8 +9,6 @@
 namespace spotter::opencl {
 namespace {
 
-using enum LineOp;
-
 constexpr absl::string_view kLinesSource =
 #include "lines.cl.inc"
     ;
@@ -21,6 +19,7 @@ constexpr int64_t kMinValuesPerItem = 8;
 constexpr int64_t kAdjacentLines = 8;
 
 float Neutral(LineOp op) {
+  using enum LineOp;
   if (op == kSum || op == kMean) return 0;
   return op == kProduct ? 1 : op == kMin ? INFINITY : -INFINITY;
 }
@@ -34,6 +33,7 @@ absl::Status Lines::Check(const LinesDesc& desc) {
 }
 
 absl::StatusOr<Lines> Lines::Create(const Device& device, const LinesDesc& desc) {
+  using enum LineOp;
   SPOTTER_RETURN_IF_ERROR(Check(desc));
   const std::string options =
       absl::StrCat(Define("SUM", kSum), Define("MEAN", kMean), Define("MINIMUM", kMin),
@@ -55,8 +55,8 @@ absl::StatusOr<Lines> Lines::Create(const Device& device, const LinesDesc& desc)
 
 absl::Status Lines::Run(const Buffer& input, const Buffer& output) const {
   const TensorDesc from = {desc_.type, {desc_.outer, desc_.length, desc_.inner}};
-  const TensorDesc to = {desc_.type,
-                         {desc_.outer, desc_.op == kSoftmax ? desc_.length : 1, desc_.inner}};
+  const TensorDesc to = {
+      desc_.type, {desc_.outer, desc_.op == LineOp::kSoftmax ? desc_.length : 1, desc_.inner}};
   SPOTTER_RETURN_IF_ERROR(
       CheckOperands(kernel_.device(), {"output", output, to}, {{"input", input, from}}));
   return Kernel::Enqueue({{kernel_, {input, output}}});

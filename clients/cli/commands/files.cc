@@ -66,7 +66,7 @@ absl::Status WriteFile(const fs::path& path, const std::string& bytes) {
 }
 
 absl::Status CheckNoInputIsReplaced(const std::vector<std::string>& files,
-                                    const std::vector<fs::path>& outputs, const char* option) {
+                                    std::span<const fs::path> outputs, const char* option) {
   std::set<std::pair<dev_t, ino_t>> inputs;
   for (const std::string& file : files) {
     if (const auto identity = Identity(file)) inputs.insert(*identity);

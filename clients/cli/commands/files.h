@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ absl::Status WriteFile(const std::filesystem::path& path, const std::string& byt
 
 // The error names `option` as the one that asked for `outputs`.
 absl::Status CheckNoInputIsReplaced(const std::vector<std::string>& files,
-                                    const std::vector<std::filesystem::path>& outputs,
+                                    std::span<const std::filesystem::path> outputs,
                                     const char* option);
 
 // Where --draw `out` puts each of `files`. `out` is a picture's name for one file, and otherwise a

@@ -125,7 +125,8 @@ absl::Status RunSteps(const LoadArguments& arguments, bool json, load::Setup& se
 ExitCode RunLoad(const CommonArguments& common, const LoadArguments& arguments) {
   const auto [files, errors] = ListPictures(arguments.files);
   if (!errors.empty()) return Conclude(common, absl::NotFoundError(errors.front()));
-  const absl::Status safe = CheckNoInputIsReplaced(files, {arguments.report}, "--report");
+  const std::filesystem::path outputs[] = {arguments.report};
+  const absl::Status safe = CheckNoInputIsReplaced(files, outputs, "--report");
   if (!safe.ok()) {
     PrintError(safe.message());
     return ExitCode::kUsage;

@@ -225,7 +225,8 @@ absl::Status Run(const CommonArguments& common, const StreamArguments& arguments
 }  // namespace
 
 ExitCode RunStream(const CommonArguments& common, const StreamArguments& arguments) {
-  absl::Status usable = CheckNoInputIsReplaced({arguments.source}, {arguments.draw}, "--draw");
+  const std::filesystem::path outputs[] = {arguments.draw};
+  absl::Status usable = CheckNoInputIsReplaced({arguments.source}, outputs, "--draw");
   if (!arguments.draw.empty() && !video::AnnotatedVideo::CanWrite(arguments.draw))
     usable = absl::InvalidArgumentError("--draw takes a name ending in .mp4, .mkv or .avi");
   if (!usable.ok()) {
