@@ -346,8 +346,9 @@ TEST_P(ServerMemory, StaysUnderAGigabyteWhen200ClientsSend4kFramesAtOnce) {
   std::vector<std::jthread> clients(200);
   for (std::jthread& client : clients) {
     client = std::jthread([&] {
-      RawCall call(server.grpc(), streams ? RawCall::kDetectStream : RawCall::kDetect,
-                   4 * kForever);
+      // gRPC 1.51 can lose the errno of connect() when many threads connect at once.
+      RawCall call(server.grpc(), streams ? RawCall::kDetectStream : RawCall::kDetect, 4 * kForever,
+                   GRPC_COMPRESS_NONE, /*reconnects=*/true);
       if (silent) std::this_thread::sleep_for(3s);
       call.Send(bytes).Read();
       const absl::Status status = call.Finish();

@@ -21,9 +21,11 @@ class RawCall {
   // Sends the headers and nothing else.
   explicit RawCall(const std::string& server, const std::string& method = kDetect,
                    std::chrono::milliseconds timeout = kForever,
-                   grpc_compression_algorithm compression = GRPC_COMPRESS_NONE)
+                   grpc_compression_algorithm compression = GRPC_COMPRESS_NONE,
+                   bool reconnects = false)
       : stub_(Connect(server)) {
     context_.set_deadline(std::chrono::system_clock::now() + timeout);
+    context_.set_wait_for_ready(reconnects);
     context_.set_compression_algorithm(compression);
     stream_ = stub_.PrepareCall(&context_, method, &queue_);
     stream_->StartCall(this);
