@@ -22,7 +22,7 @@ HWY_INLINE void AddByteDot(Ints inputs, Ints weights, Ints& sum) {
 HWY_INLINE void AddByteDot(Ints inputs, Ints weights, Ints& sum) {
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(inputs.raw), "x"(weights.raw));
 }
-#elif HWY_TARGET == HWY_NEON
+#elif HWY_ARCH_ARM_A64
 // The inputs are the bits of a float, which the instruction broadcasts for free.
 HWY_INLINE void AddByteDot(float inputs, Ints weights, Ints& sum) {
   asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %2.16b, %1.4b[0]"

@@ -72,13 +72,13 @@ struct PairArithmetic : IntegerOperands {
   static HWY_INLINE Ints Result(Sum sum) { return hn::RearrangeToOddPlusEven(sum.low, sum.high); }
 };
 
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64
 struct QuadArithmetic : IntegerOperands {
   static constexpr int kMaxVectors = kWidestTile;
   using Sum = Ints;
 
   static HWY_INLINE Sum Start(const float* /*bias*/) { return hn::Zero(kInts); }
-#if HWY_TARGET == HWY_NEON
+#if HWY_ARCH_ARM_A64
   static HWY_INLINE float Input(const std::byte* pixel, int /*v*/, int64_t /*columns*/) {
     float word;
     std::memcpy(&word, pixel, sizeof word);

@@ -20,7 +20,7 @@ void LookUp(const uint8_t* table, uint8_t* codes, int64_t count) {
   for (int64_t i = 0; i < count; i += hn::MaxLanes(kBytes)) {
     auto index = hn::LoadU(kBytes, codes + i);
     auto found = hn::Zero(kBytes);
-#if HWY_TARGET == HWY_NEON
+#if HWY_ARCH_ARM_A64
     // An index past the four registers leaves its lane alone.
     SPOTTER_UNROLL
     for (int part = 0; part < 256; part += 64, index = hn::Sub(index, hn::Set(kBytes, 64)))

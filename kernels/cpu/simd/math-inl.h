@@ -20,7 +20,7 @@ namespace spotter::cpu::simd::HWY_NAMESPACE {
 HWY_INLINE Floats AtLeast(Floats x, Floats low) {
 #if HWY_TARGET == HWY_SCALAR
   return Splat(std::max(hn::GetLane(x), hn::GetLane(low)));
-#elif HWY_TARGET == HWY_NEON
+#elif HWY_ARCH_ARM_A64
   return Floats(vmaxq_f32(low.raw, x.raw));
 #else
   return hn::Max(low, x);
@@ -29,7 +29,7 @@ HWY_INLINE Floats AtLeast(Floats x, Floats low) {
 HWY_INLINE Floats AtMost(Floats x, Floats high) {
 #if HWY_TARGET == HWY_SCALAR
   return Splat(std::min(hn::GetLane(x), hn::GetLane(high)));
-#elif HWY_TARGET == HWY_NEON
+#elif HWY_ARCH_ARM_A64
   return Floats(vminq_f32(high.raw, x.raw));
 #else
   return hn::Min(high, x);

@@ -32,7 +32,7 @@ inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
 // Elsewhere Highway's conversions truncate and lose infinities, so Half does them.
 inline constexpr bool kConvertsHalves =
-    HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON;
+    HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64;
 
 // Only this target multiplies BF16. Compiling every loop for it on the others would gain nothing.
 inline constexpr bool kComputesOnBfloats = HWY_TARGET == HWY_AVX3;
