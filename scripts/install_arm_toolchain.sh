@@ -4,7 +4,8 @@
 # Usage: scripts/install_arm_toolchain.sh FOLDER
 set -euo pipefail
 folder=$(realpath -m "${1:?Usage: $0 FOLDER}")
-source "$(dirname "$0")/packages.sh"
+cd "$(dirname "$0")/.."
+source scripts/packages.sh
 install_packages patchelf
 
 # Usage: unpack NAME ARCHITECTURE PACKAGE...
