@@ -238,4 +238,5 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace spotter::server
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a faulty option table throws.
 int main(int argc, char** argv) { return spotter::server::Main(argc, argv); }

@@ -86,7 +86,7 @@ absl::StatusOr<LineView> Calculator::Lines(const View& view, const Shape& axes,
     return !innermost || lines.inner == 1;
   };
   if (!measure()) {
-    std::stable_partition(lines.order.begin(), lines.order.end(), std::not_fn(chosen));
+    std::ranges::stable_partition(lines.order, std::not_fn(chosen));
     measure();
   }
   SPOTTER_ASSIGN_OR_RETURN(lines.view, builder_.Arranged(view, [&](const Shape& shape) {

@@ -202,7 +202,7 @@ class AcrossFirstPlan final : public ResizePlan {
         table_(job_.kernels.elements->kind, job_.columns, job_.input_row(), job_.kernels.lanes) {
     for (const ResizeFilter::Tap& tap : job_.rows.taps) needed_.push_back(tap.index);
     if (!std::ranges::is_sorted(needed_)) std::ranges::sort(needed_);
-    needed_.erase(std::unique(needed_.begin(), needed_.end()), needed_.end());
+    needed_.erase(std::ranges::unique(needed_).begin(), needed_.end());
     for (ResizeFilter::Tap& tap : job_.rows.taps) {
       tap.index = std::ranges::lower_bound(needed_, tap.index) - needed_.begin();
       tap.weight *= table_.unit;

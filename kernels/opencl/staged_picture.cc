@@ -92,7 +92,7 @@ int64_t LayOut(Sheet& sheet, int64_t start) {
   for (const Taps& taps : sheet.taps)
     sheet.rows.insert(sheet.rows.end(), {taps.first, taps.second});
   std::ranges::sort(sheet.rows);
-  sheet.rows.erase(std::unique(sheet.rows.begin(), sheet.rows.end()), sheet.rows.end());
+  sheet.rows.erase(std::ranges::unique(sheet.rows).begin(), sheet.rows.end());
   const int64_t width = sheet.end - sheet.begin;
   for (Taps& taps : sheet.taps) {
     const int64_t index = std::ranges::lower_bound(sheet.rows, taps.first) - sheet.rows.begin();

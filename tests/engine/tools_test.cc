@@ -81,8 +81,8 @@ TEST_F(ModelTool, ProfilesEachLayer) {
   })"));
   const json report = Report({"bench", Path("conv.onnx"), "--seconds", "0", "--profile"});
   const json& layers = report.at("layers");
-  const auto conv = std::find_if(layers.begin(), layers.end(),
-                                 [](const json& layer) { return layer.at("macs") > 0; });
+  const auto conv =
+      std::ranges::find_if(layers, [](const json& layer) { return layer.at("macs") > 0; });
   ASSERT_NE(conv, layers.end());
   EXPECT_EQ(conv->at("name"), "wide");
   EXPECT_EQ(conv->at("macs"), 640 * 640 * 3 * 8);

@@ -25,8 +25,8 @@ testing::AssertionResult EqualsReference(const InstanceNormDesc& desc, const Tes
   const TestTensor beta = TestTensor(gamma.desc()).FillUniform(random, -2, 2);
   const bool in_place = !desc.output.described();
   const TestTensor output = in_place ? input : TestTensor(desc.output);
-  const TestTensor expected =
-      output;  // NOLINT(performance-unnecessary-copy-initialization): written below.
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): written below.
+  const TestTensor expected = output;
   reference::InstanceNorm(desc, input.data(), expected.data(), gamma.data<float>(),
                           beta.data<float>());
   Must(Must(cpu::InstanceNorm::Create(desc, isa))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "tests/support/generators.h"
 
@@ -62,7 +63,7 @@ LetterboxDesc RandomLetterbox(Random& random, const SourceLayout& source) {
 TestTensor DrawOperand(DataType type, const Shape& shape, bool may_repeat, Strided& operand,
                        Random& random) {
   std::vector<int> order(shape.size());
-  std::iota(order.rbegin(), order.rend(), 0);
+  std::ranges::iota(std::views::reverse(order), 0);
   if (Draw(0, 1) == 1) std::ranges::shuffle(order, random);
   operand = {type, Shape(shape.size()), operand.quantization};
   int64_t size = 1;

@@ -55,7 +55,7 @@ int64_t ReadSide(const json& entry, const char* key) {
 Box ReadBox(const json& entry) {
   const json* box = Field(entry, "bbox");
   if (box == nullptr || !box->is_array() || box->size() != 4 ||
-      !std::all_of(box->begin(), box->end(), [](const json& side) { return side.is_number(); })) {
+      !std::ranges::all_of(*box, &json::is_number)) {
     throw BadField("bbox", "four numbers: x, y, width, height");
   }
   return {(*box)[0], (*box)[1], (*box)[2], (*box)[3]};

@@ -86,11 +86,10 @@ double Overlap(const Box& found, const Annotation& object) {
 // sizes are its second choice, and then it counts neither way.
 void Judge(const Scene& scene, AreaRange range, Tally& tally) {
   std::vector<const Annotation*> objects = scene.objects;
-  const size_t counted = std::stable_partition(objects.begin(), objects.end(),
-                                               [&](const Annotation* object) {
-                                                 return !object->crowd && range.Holds(object->area);
-                                               }) -
-                         objects.begin();
+  const auto ignored = std::ranges::stable_partition(objects, [&](const Annotation* object) {
+    return !object->crowd && range.Holds(object->area);
+  });
+  const size_t counted = objects.size() - ignored.size();
   tally.objects += counted;
 
   std::vector<std::array<bool, kOverlaps>> taken(objects.size());

@@ -1,6 +1,7 @@
 #include "kernels/opencl/convolution.h"
 
 #include <numeric>
+#include <ranges>
 
 #include "kernels/reference/operators.h"
 #include "tests/kernels/opencl/on_device.h"
@@ -129,7 +130,7 @@ TEST_F(OpenClSmallConvolution, ComputesOnCodes) {
           {k % 2 == 0 ? 0x1p-7f : 0x1p-6f, 60 + static_cast<int>(k)});
     if (Draw(0, 1) == 1) {
       desc.output_table.resize(256);
-      std::iota(desc.output_table.rbegin(), desc.output_table.rend(), 0);
+      std::ranges::iota(std::views::reverse(desc.output_table), 0);
     }
     SPOTTER_RC_EXPECT(Check(desc));
   }));
