@@ -10,6 +10,8 @@ machine=$(uname -m)
 create=(micromamba create --quiet --yes --override-channels --channel conda-forge --prefix)
 "${create[@]}" "$folder/gcc" "gxx_impl_linux-${machine/x86_/}=16"
 "${create[@]}" "$folder/cmake" cmake=4.4
+# CMake also looks for libraries beside itself.
+rm -rf "$folder"/cmake/{include,lib/cmake,lib/pkgconfig}
 
 mkdir -p "$folder/bin"
 ln -sf ../cmake/bin/{cmake,cpack,ctest} "$folder/bin"
