@@ -1,5 +1,6 @@
 // Tokens, TLS, and what the log gives away.
 
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>

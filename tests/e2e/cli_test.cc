@@ -1,5 +1,6 @@
 // The spotter command against a real server.
 
+#include <absl/strings/str_cat.h>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
