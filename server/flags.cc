@@ -116,6 +116,13 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
+    // From version 2.4, CLI11 passes over a variable that fails its option's check.
+    for (CLI::Option* setting : settings) {
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment.
+      const char* value = std::getenv(setting->get_envname().c_str());
+      if (setting->empty() && value != nullptr && *value != '\0')
+        setting->add_result(value)->run_callback();
+    }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
