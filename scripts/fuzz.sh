@@ -24,7 +24,7 @@ for target in "${targets[@]}"; do
     max_bytes=8000
     cases=build-fuzz/onnx-cases
     tests/engine/onnx_cases/newest.sh $cases true 0
-    $cases/venv/bin/python tests/engine/fuzz/write_seeds.py $cases/node "$corpus"
+    $cases/venv/bin/python tests/engine/fuzz/write_seeds.py $cases/venv/node "$corpus"
   fi
   "build-fuzz/bin/fuzz_$target" "$corpus" -max_total_time="$seconds" -max_len=$max_bytes \
     -timeout=10 -artifact_prefix="build-fuzz/$target-" "${@:2}"

@@ -53,7 +53,7 @@ kernel void map_elements(BUFFER(a), BUFFER(b), BUFFER(output), uint items, uint4
   const uint4 axes[] = {axis1, axis2, axis3, axis4, axis5};
 #pragma unroll
   for (uint i = 0; i < 5; ++i) {
-    if (axes[i].s3 == 1) continue;
+    if (rest == 0) break;  // A test of the extent here makes PoCL 6 abort.
     at += rest % axes[i].s3 * axes[i];
     rest /= axes[i].s3;
   }

@@ -56,6 +56,15 @@ bool HasRoughValues(const std::string& name) {
          name == "test_nllloss_NCd1d2d3d4d5_mean_weight_expanded";
 }
 
+// Debian 13's copies let int8 wrap around, and align the corners of an unrounded size. ONNX has
+// corrected both since, and the newest cases are run too.
+bool IsOutdated(const fs::path& folder) {
+  const std::string name = folder.filename();
+  return folder.string().contains("libonnx-testdata") &&
+         ((name.starts_with("test_qlinearmatmul_") && name.contains("_int8_")) ||
+          (name.starts_with("test_resize_downsample_scales_") && name.ends_with("_align_corners")));
+}
+
 // Floats must be within ONNX's own bounds. If `precise`, they must also be within 1e-5.
 bool IsClose(DataType type, double got, double wanted, bool precise) {
   if (got == wanted || (std::isnan(got) && std::isnan(wanted))) return true;
@@ -126,6 +135,7 @@ bool RunFolder(const fs::path& root, int least_to_pass, bool on_device) {
   for (const fs::path& folder : fs::directory_iterator(root)) {
     // Its expected values were rounded to fp16 after each node, which docs/operators.md notes.
     if (folder.filename() == "test_attention_4d_causal_fp16_expanded") continue;
+    if (IsOutdated(folder)) continue;
     const absl::Status status = RunEveryWay(folder, session ? &*session : nullptr);
     ++(status.ok() ? passed : IsStatedLimit(status) ? refused : failed);
     if (!status.ok() && !IsStatedLimit(status))
