@@ -23,7 +23,8 @@ Array = NDArray[np.float32]
 Run = Callable[[], Sequence[Array]]
 
 BUILTIN = Path(__file__).parents[2] / "models/builtin.onnx"
-MODELS = {"dilated_in": 416, "yolox_nano": 416, "yolov8n_f32": 640}
+# The side of each input, and its value for white.
+MODELS = {"dilated_in": (416, 1), "yolox_nano": (416, 255), "yolov8n_f32": (640, 1)}
 ON_DEVICE = ("--device", "opencl")
 MAX_AP_GAP = 0.3
 
@@ -109,9 +110,9 @@ def median_ms(model: Path, flags: Sequence[str], seconds: float) -> float:
 def compare_speed(data: Path, rounds: int, seconds: float) -> None:
     names = ["OpenCV f32", "OpenCV f16", "PyTorch", "CUDA graph"]
     print_table("The network, in ms", "Model", "Spotter", *names)
-    for name, side in MODELS.items():
+    for name, (side, white) in MODELS.items():
         model = data / f"models/{name}.onnx"
-        picture = np.random.default_rng(1).random((1, 3, side, side), np.float32)
+        picture = white * np.random.default_rng(1).random((1, 3, side, side), np.float32)
         expected = onnxruntime.InferenceSession(model).run(None, {"images": picture})
         cells: dict[str, object] = dict.fromkeys(names, "not run")
         timers: dict[str, peers.Timer] = {"Spotter": partial(median_ms, model, ON_DEVICE)}

@@ -14,13 +14,63 @@
       float2 gains, Coding output_coding, Coding residual_coding, uint residual_order,         \
       uint has_table, ACTIVATION
 
+// Quads are fetched as they are stored, and decoded only when they are used. A conversion right
+// after each load would wait for it, where now all of a step's loads are under way together.
+#if INPUT == AS_FLOATS
+typedef float Element;
+typedef float4 InputQuad;
+#define PACK(a, b, c, d) (float4)(a, b, c, d)
+#define DECODE(quad) (quad)
+#elif INPUT == AS_HALVES
+typedef ushort Element;
+typedef uint2 InputQuad;
+#define PACK(a, b, c, d) as_uint2((ushort4)(a, b, c, d))
+#define DECODE(quad) from_halves(quad)
+#else
+typedef uchar Element;
+typedef uint InputQuad;
+#define PACK(a, b, c, d) as_uint((uchar4)(a, b, c, d))
 // The input's scale is applied to the sums, as gains.s0.
-#define INPUT_CODING (Coding)(INPUT, 1, input_zero, 0)
-#define READ_INPUT(at, stride, count) read4(input, at, stride, count, INPUT_CODING)
+#define DECODE(quad) (convert_float4(as_uchar4(quad)) - input_zero)
+#endif
 
-float4 weights_at(global const uchar* weights, uint filter_quad) {
-  return HALF_WEIGHTS ? vloada_half4(filter_quad, (global const half*)weights)
-                      : ((global const float4*)weights)[filter_quad];
+#if HALF_WEIGHTS
+typedef uint2 WeightQuad;
+#define DECODE_WEIGHTS(quad) from_halves(quad)
+#else
+typedef float4 WeightQuad;
+#define DECODE_WEIGHTS(quad) (quad)
+#endif
+
+float4 from_halves(uint2 bits) { return vloada_half4(0, (private const half*)&bits); }
+
+// Whether quads of `count` values, `stride` apart, each take one aligned load.
+bool are_whole_quads(global const Element* input, uint4 strides, uint stride, uint count) {
+  return stride == 1 && (count | strides.s0 | strides.s2 | strides.s3) % 4 == 0 &&
+         (uint)(size_t)input % sizeof(InputQuad) == 0;
+}
+
+// Fills `quads` with up to four values each, which lie `reach` and then `steps` past `corners`.
+// Padding, and what lies past `count`, is zero.
+#define GATHER(quads, corners, n, reach, is_whole, steps, count)                            \
+  {                                                                                         \
+    const Element zero = input_zero;                                                        \
+    _Pragma("unroll") for (uint i = 0; i < n; ++i) quads[i] = PACK(zero, zero, zero, zero); \
+    if (is_whole) {                                                                         \
+      _Pragma("unroll") for (uint i = 0; i < n; ++i) {                                      \
+        const uint4 at = corners[i] + reach;                                                \
+        if (IS_INSIDE(at)) quads[i] = *(global const InputQuad*)(input + at.s2);            \
+      }                                                                                     \
+    } else {                                                                                \
+      _Pragma("unroll") for (uint i = 0; i < n; ++i) {                                      \
+        const uint4 at = corners[i] + reach;                                                \
+        if (IS_INSIDE(at)) quads[i] = gather(input, at.s2, steps, count, zero);             \
+      }                                                                                     \
+    }                                                                                       \
+  }
+InputQuad gather(global const Element* input, uint at, uint4 steps, uint count, Element zero) {
+  return PACK(input[at], count > 1 ? input[at + steps.s1] : zero,
+              count > 2 ? input[at + steps.s2] : zero, count > 3 ? input[at + steps.s3] : zero);
 }
 
 // (picture, y, x, 0) of a pixel that is counted over all pictures.
@@ -94,10 +144,10 @@ void rotate_sums(float4* sums) {
   for (uint i = 0; i + 1 < ROWS; ++i) sums[i] = sums[i + 1];
 }
 
-#define OPEN_OPERANDS          \
-  OPEN(const uchar, input);    \
-  OPEN(uchar, output);         \
-  OPEN(const uchar, residual); \
-  OPEN(const uchar, weights);  \
-  OPEN(const float4, factors); \
+#define OPEN_OPERANDS              \
+  OPEN(const Element, input);      \
+  OPEN(uchar, output);             \
+  OPEN(const uchar, residual);     \
+  OPEN(const WeightQuad, weights); \
+  OPEN(const float4, factors);     \
   OPEN(const uchar, table)

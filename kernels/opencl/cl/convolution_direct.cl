@@ -18,35 +18,30 @@ kernel void convolve(PARAMETERS) {
   // Of each filter's group.
   const uint4 first_channels =
       min(4 * filter_quad + (uint4)(0, 1, 2, 3), (uint4)(filters - 1)) / group_filters * channels;
+  // A quad of the input is four neighbouring channels, or one channel of each filter's group.
+  const uint4 steps =
+      (SHARED_INPUT ? (uint4)(0, 1, 2, 3) : first_channels - first_channels.s0) * input_strides.s1;
+  const bool is_whole =
+      SHARED_INPUT ? are_whole_quads(input, input_strides, steps.s1, channels)
+                   : group_filters == 1 && are_whole_quads(input, input_strides,
+                                                           channels * input_strides.s1, filters);
 
   uint column = 0;
   for (uint2 tap = 0; tap.s0 < taps.s0; ++tap.s0) {
     for (tap.s1 = 0; tap.s1 < taps.s1; ++tap.s1) {
       for (uint channel = 0; channel < channels; channel += SHARED_INPUT ? 4 : 1) {
         const uint4 reach = reach_of(tap, first_channels.s0 + channel, dilation, input_strides);
+        InputQuad patches[ROWS];
+        GATHER(patches, corners, ROWS, reach, is_whole, steps,
+               SHARED_INPUT ? channels - channel : filters - 4 * filter_quad);
         float4 row[4];
 #pragma unroll
         for (uint i = 0; i < (SHARED_INPUT ? 4 : 1); ++i)
-          row[i] = weights_at(weights, column++ * quads + filter_quad);
+          row[i] = DECODE_WEIGHTS(weights[column++ * quads + filter_quad]);
 #pragma unroll
         for (uint i = 0; i < ROWS; ++i) {
-          const uint4 at = corners[i] + reach;
-          if (!IS_INSIDE(at)) continue;
-#if SHARED_INPUT
-          sums[i] =
-              add_products(sums[i], READ_INPUT(at.s2, input_strides.s1, channels - channel), row);
-#else
-          if (group_filters == 1) {
-            sums[i] +=
-                READ_INPUT(at.s2, channels * input_strides.s1, filters - 4 * filter_quad) * row[0];
-            continue;
-          }
-          const uint4 lanes = at.s2 + (first_channels - first_channels.s0) * input_strides.s1;
-          sums[i] +=
-              (float4)(read1(input, lanes.s0, INPUT_CODING), read1(input, lanes.s1, INPUT_CODING),
-                       read1(input, lanes.s2, INPUT_CODING), read1(input, lanes.s3, INPUT_CODING)) *
-              row[0];
-#endif
+          const float4 patch = DECODE(patches[i]);
+          sums[i] = SHARED_INPUT ? add_products(sums[i], patch, row) : sums[i] + patch * row[0];
         }
       }
     }

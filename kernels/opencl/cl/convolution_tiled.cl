@@ -16,6 +16,8 @@
 #define OPERAND_CELLS (PIXELS * PATCH_ROW + DEPTH * QUADS)
 #define SUM_CELLS (SLICES > 1 ? GROUP * ROWS : 0)
 
+#define FAR_OUTSIDE 0x80000000u  // A row that is in no picture, whatever corner it is added to.
+
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETERS) {
   OPEN_OPERANDS;
   local float4 memory[OPERAND_CELLS > SUM_CELLS ? OPERAND_CELLS : SUM_CELLS];
@@ -36,6 +38,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
 #pragma unroll
   for (uint i = 0; i < PATCH_LOADS; ++i)
     corners[i] = CORNER_OF(first_pixel + (item + i * GROUP) / COLUMNS);
+  const uint4 steps = (uint4)(0, 1, 2, 3) * input_strides.s1;
+  const bool is_whole = are_whole_quads(input, input_strides, steps.s1, channels);
   uint2 tap = 0;
   uint channel = 4 * (item % COLUMNS);
   const uint loaded_quad = min(first_quad + item % QUADS, quads - 1);
@@ -51,22 +55,16 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
   for (uint start = 0;; start += DEPTH, channel += DEPTH) {
     for (; channel >= padded_channels; channel -= padded_channels)
       tap = tap.s1 + 1 < taps.s1 ? (uint2)(tap.s0, tap.s1 + 1) : (uint2)(tap.s0 + 1, 0);
-    const uint4 reach = reach_of(tap, channel, dilation, input_strides);
-    float4 patches[PATCH_LOADS];
-    float4 fetched[WEIGHT_LOADS];
-#pragma unroll
-    for (uint i = 0; i < PATCH_LOADS; ++i) {
-      const uint4 at = corners[i] + reach;
-      patches[i] = 0.0f;
-      if (tap.s0 < taps.s0 && IS_INSIDE(at))
-        patches[i] = READ_INPUT(at.s2, input_strides.s1, channels - channel);
-    }
+    uint4 reach = reach_of(tap, channel, dilation, input_strides);
+    if (tap.s0 >= taps.s0) reach.s0 = FAR_OUTSIDE;
+    InputQuad patches[PATCH_LOADS];
+    GATHER(patches, corners, PATCH_LOADS, reach, is_whole, steps, channels - channel);
+    WeightQuad fetched[WEIGHT_LOADS];
 #pragma unroll
     for (uint i = 0; i < WEIGHT_LOADS; ++i) {
       const uint row = start + (item + i * GROUP) / QUADS;
-      fetched[i] = 0.0f;
-      if (row < min(depth, start + DEPTH))
-        fetched[i] = weights_at(weights, row * quads + loaded_quad);
+      fetched[i] = 0;
+      if (row < min(depth, start + DEPTH)) fetched[i] = weights[row * quads + loaded_quad];
     }
 
     if (start > 0) {
@@ -88,11 +86,12 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
 #pragma unroll
     for (uint i = 0; i < PATCH_LOADS; ++i) {
       const uint pixel = (item + i * GROUP) / COLUMNS;
-      if (pixel < PIXELS) patch_tile[pixel * PATCH_ROW + item % COLUMNS] = patches[i];
+      if (pixel < PIXELS) patch_tile[pixel * PATCH_ROW + item % COLUMNS] = DECODE(patches[i]);
     }
 #pragma unroll
     for (uint i = 0; i < WEIGHT_LOADS; ++i) {
-      if (item + i * GROUP < DEPTH * QUADS) weight_tile[item + i * GROUP] = fetched[i];
+      if (item + i * GROUP < DEPTH * QUADS)
+        weight_tile[item + i * GROUP] = DECODE_WEIGHTS(fetched[i]);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }
