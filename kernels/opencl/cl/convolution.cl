@@ -52,21 +52,21 @@ bool are_whole_quads(global const Element* input, uint4 strides, uint stride, ui
 
 // Fills `quads` with up to four values each, which lie `reach` and then `steps` past `corners`.
 // Padding, and what lies past `count`, is zero.
-#define GATHER(quads, corners, n, reach, is_whole, steps, count)                            \
-  {                                                                                         \
-    const Element zero = input_zero;                                                        \
-    _Pragma("unroll") for (uint i = 0; i < n; ++i) quads[i] = PACK(zero, zero, zero, zero); \
-    if (is_whole) {                                                                         \
-      _Pragma("unroll") for (uint i = 0; i < n; ++i) {                                      \
-        const uint4 at = corners[i] + reach;                                                \
-        if (IS_INSIDE(at)) quads[i] = *(global const InputQuad*)(input + at.s2);            \
-      }                                                                                     \
-    } else {                                                                                \
-      _Pragma("unroll") for (uint i = 0; i < n; ++i) {                                      \
-        const uint4 at = corners[i] + reach;                                                \
-        if (IS_INSIDE(at)) quads[i] = gather(input, at.s2, steps, count, zero);             \
-      }                                                                                     \
-    }                                                                                       \
+#define GATHER(quads, corners, n, reach, is_whole, steps, count)                                \
+  {                                                                                             \
+    const Element zero = input_zero;                                                            \
+    _Pragma("unroll") for (uint i = 0; i < n; ++i) quads[i] = PACK(zero, zero, zero, zero);     \
+    if (is_whole) {                                                                             \
+      _Pragma("unroll") for (uint i = 0; i < n; ++i) {                                          \
+        const uint4 at = corners[i] + reach;                                                    \
+        if ((count) > 0 && IS_INSIDE(at)) quads[i] = *(global const InputQuad*)(input + at.s2); \
+      }                                                                                         \
+    } else {                                                                                    \
+      _Pragma("unroll") for (uint i = 0; i < n; ++i) {                                          \
+        const uint4 at = corners[i] + reach;                                                    \
+        if ((count) > 0 && IS_INSIDE(at)) quads[i] = gather(input, at.s2, steps, count, zero);  \
+      }                                                                                         \
+    }                                                                                           \
   }
 InputQuad gather(global const Element* input, uint at, uint4 steps, uint count, Element zero) {
   return PACK(input[at], count > 1 ? input[at + steps.s1] : zero,

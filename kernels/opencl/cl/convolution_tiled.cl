@@ -16,8 +16,6 @@
 #define OPERAND_CELLS (PIXELS * PATCH_ROW + DEPTH * QUADS)
 #define SUM_CELLS (SLICES > 1 ? GROUP * ROWS : 0)
 
-#define FAR_OUTSIDE 0x80000000u  // A row that is in no picture, whatever corner it is added to.
-
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETERS) {
   OPEN_OPERANDS;
   local float4 memory[OPERAND_CELLS > SUM_CELLS ? OPERAND_CELLS : SUM_CELLS];
@@ -55,10 +53,10 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void convolve(PARAMETE
   for (uint start = 0;; start += DEPTH, channel += DEPTH) {
     for (; channel >= padded_channels; channel -= padded_channels)
       tap = tap.s1 + 1 < taps.s1 ? (uint2)(tap.s0, tap.s1 + 1) : (uint2)(tap.s0 + 1, 0);
-    uint4 reach = reach_of(tap, channel, dilation, input_strides);
-    if (tap.s0 >= taps.s0) reach.s0 = FAR_OUTSIDE;
+    const uint4 reach = reach_of(tap, channel, dilation, input_strides);
     InputQuad patches[PATCH_LOADS];
-    GATHER(patches, corners, PATCH_LOADS, reach, is_whole, steps, channels - channel);
+    GATHER(patches, corners, PATCH_LOADS, reach, is_whole, steps,
+           tap.s0 < taps.s0 ? channels - channel : 0);
     WeightQuad fetched[WEIGHT_LOADS];
 #pragma unroll
     for (uint i = 0; i < WEIGHT_LOADS; ++i) {
