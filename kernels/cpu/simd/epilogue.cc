@@ -108,77 +108,125 @@ HWY_INLINE void DeliverCodes(const Epilogue& epilogue, uint8_t* codes, int64_t p
   }
 }
 
-// Real values that start or end in another type. They pass through buffers in L1, a few at a time,
-// so that the activations are compiled only once.
-void FinishPiece(const Epilogue& epilogue, const Sums sums) {
-  alignas(64) float values[kTileRows * kPieceChannels];
-  alignas(64) float residuals[kTileRows * kPieceChannels];
-  const ConvolutionDesc& desc = *epilogue.desc;
-  const int64_t rows = sums.pixels.count;
-  const int64_t first = sums.first_channel;
+// Rows of values, of any type that WithReals knows. Each starts at its pixel's `first_channel`.
+template <typename Data>
+struct Rows {
+  Data* data;
+  DataType type = DataType::kF32;
+  Quantization quantization;
+  int64_t pitch;
+  Pixels pixels;
+  int64_t first_channel = 0;
 
-  Sums real = {sums.values, sums.pitch, {0, 1, rows}, 0, RoundUp(sums.channels, kLanes)};
-  if (IsQuantized(desc.input.type)) {
-    for (int64_t c = 0; c < sums.channels; c += kLanes) {
-      const Ints bias = hn::LoadU(kInts, epilogue.sum_bias + first + c);
-      const Floats multiplier = Load(epilogue.multipliers + first + c);
-      for (int64_t r = 0; r < rows; ++r) {
-        const Ints sum =
-            hn::LoadU(kInts, static_cast<const int32_t*>(sums.values) + r * sums.pitch + c);
-        Store(hn::Mul(hn::ConvertTo(kFloats, hn::Add(sum, bias)), multiplier),
-              values + r * kPieceChannels + c);
+  int64_t start() const { return pixels.first * pitch + first_channel; }
+  int64_t step() const { return pixels.step * pitch; }
+};
+
+// One pass over some sums: they become real values, gain a residual, are clamped, and are stored.
+struct Conversion {
+  Sums sums;
+  const int32_t* sum_bias = nullptr;  // With the multipliers, only for integer sums.
+  const float* multipliers = nullptr;
+  const float* bias = nullptr;
+  Rows<const void> residual = {};
+  float low = -INFINITY;
+  float high = INFINITY;
+  Rows<void> output;
+};
+
+// It goes down each vector of channels, whose constants then stay in registers.
+template <bool kIntegers, typename Added, typename Stored>
+HWY_NOINLINE void ConvertAs(const Conversion& job, const Added added, const Stored stored) {
+  // Copies, since a vector store may alias anything.
+  const void* const residuals = job.residual.data;
+  void* const outputs = job.output.data;
+  const int64_t pitch = job.sums.pitch;
+  const int64_t residual_step = job.residual.step();
+  const int64_t output_step = job.output.step();
+  const Floats low = Splat(job.low);
+  const Floats high = Splat(job.high);
+  ForEachVector(job.sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
+    const Floats bias = job.bias != nullptr ? Load(job.bias + c) : Splat(0);
+    const Ints sum_bias = kIntegers ? hn::LoadU(kInts, job.sum_bias + c) : hn::Zero(kInts);
+    const Floats multiplier = kIntegers ? Load(job.multipliers + c) : Splat(1);
+    const float* from = static_cast<const float*>(job.sums.values) + c;
+    int64_t residual = job.residual.start() + c;
+    int64_t output = job.output.start() + c;
+    for (int64_t rows = job.sums.pixels.count; rows > 0; --rows) {
+      Floats values;
+      if constexpr (kIntegers) {
+        const Ints sum = hn::LoadU(kInts, reinterpret_cast<const int32_t*>(from));
+        values = hn::MulAdd(hn::ConvertTo(kFloats, hn::Add(sum, sum_bias)), multiplier, bias);
+      } else {
+        values = hn::Add(Load(from), bias);
       }
+      if (residuals != nullptr) values = hn::Add(values, added.Read(residuals, residual, n));
+      stored.Write(Clamp(values, low, high), outputs, output, n);
+      from += pitch;
+      residual += residual_step;
+      output += output_step;
     }
-    real.values = values;
-    real.pitch = kPieceChannels;
-  }
-  if (epilogue.residual_order != Residual::kNone) {
-    WithReals(desc.residual.type, desc.residual.quantization,
-              [&](const auto& reals) SPOTTER_LAMBDA {
-                for (int64_t r = 0; r < rows; ++r) {
-                  const int64_t start = sums.pixels[r] * epilogue.residual_pitch + first;
-                  ForEachVector(sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
-                    Store(reals.Read(epilogue.residual, start + c, n),
-                          residuals + r * kPieceChannels + c);
-                  });
-                }
-              });
-  }
-  FinishAs<float>({.bias = epilogue.bias + first,
-                   .output = values,
-                   .output_pitch = kPieceChannels,
-                   .activation = epilogue.activation,
-                   .residual_order = epilogue.residual_order,
-                   .residual = residuals,
-                   .residual_pitch = kPieceChannels},
-                  real);
-  const auto write = [&](const auto& reals, void* to, const auto& start_of) SPOTTER_LAMBDA {
-    for (int64_t r = 0; r < rows; ++r) {
-      ForEachVector(sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
-        reals.Write(Load(values + r * kPieceChannels + c), to, start_of(r) + c, n);
-      });
-    }
-  };
-  const auto in_output = [&](int64_t r) { return sums.pixels[r] * epilogue.output_pitch + first; };
-  if (desc.output.type == DataType::kF32) return write(StoredFloats(), epilogue.output, in_output);
-  if (desc.output.type == DataType::kBF16)
-    return write(StoredAs<Bfloat>(), epilogue.output, in_output);
-  alignas(64) uint8_t codes[kTileRows * kPieceChannels] = {};
-  const auto [scale, zero] = desc.output.quantization;
-  write(StoredCodes{scale, zero}, codes, [](int64_t r) { return r * kPieceChannels; });
-  DeliverCodes(epilogue, codes, kPieceChannels, sums);
+  });
 }
 
+void Convert(const Conversion& job) {
+  WithReals(job.residual.type, job.residual.quantization, [&](const auto& added) SPOTTER_LAMBDA {
+    WithReals(job.output.type, job.output.quantization, [&](const auto& stored) SPOTTER_LAMBDA {
+      if (job.multipliers != nullptr) return ConvertAs<true>(job, added, stored);
+      ConvertAs<false>(job, added, stored);
+    });
+  });
+}
+
+// Real values that start or end in another type. Most take one pass. Other activations than a clamp
+// come between two, and so are compiled only once.
 void FinishConverting(const Epilogue& epilogue, const Sums& sums) {
-  for (int64_t row = 0; row < sums.pixels.count; row += kTileRows) {
-    const Pixels pixels = {sums.pixels[row], sums.pixels.step,
-                           std::min<int64_t>(kTileRows, sums.pixels.count - row)};
-    for (int64_t c = 0; c < sums.channels; c += kPieceChannels) {
-      FinishPiece(epilogue,
-                  {static_cast<const Word*>(sums.values) + row * sums.pitch + c, sums.pitch, pixels,
-                   sums.first_channel + c, std::min(kPieceChannels, sums.channels - c)});
-    }
+  const ConvolutionDesc& desc = *epilogue.desc;
+  const Activation& activation = epilogue.activation;
+  const int64_t first = sums.first_channel;
+  const Pixels in_order = {0, 1, sums.pixels.count};
+  const auto residual_if = [&](Residual order) -> Rows<const void> {
+    if (epilogue.residual_order != order) return {};
+    return {epilogue.residual,       desc.residual.type, desc.residual.quantization,
+            epilogue.residual_pitch, sums.pixels,        first};
+  };
+  Conversion job = {.sums = sums,
+                    .bias = epilogue.bias + first,
+                    .residual = residual_if(Residual::kBeforeActivation)};
+  if (IsQuantized(desc.input.type)) {
+    job.sum_bias = epilogue.sum_bias + first;
+    job.multipliers = epilogue.multipliers + first;
   }
+  const bool clamps = activation.kind == Activation::Kind::kClamp;
+  if (clamps) std::tie(job.low, job.high) = std::pair(activation.alpha, activation.beta);
+
+  alignas(64) float values[kMaxSums];
+  if (activation.kind == Activation::Kind::kNone) {
+    if (job.residual.data == nullptr) job.residual = residual_if(Residual::kAfterActivation);
+  } else if (!clamps || epilogue.residual_order == Residual::kAfterActivation) {
+    job.output = {.data = values, .pitch = sums.pitch, .pixels = in_order};
+    Convert(job);
+    if (!clamps) {
+      WithActivation(activation, [&](const auto& activate) SPOTTER_LAMBDA {
+        for (float* row = values; row < values + in_order.count * sums.pitch; row += sums.pitch) {
+          ForEachVector(sums.channels, [&](int64_t c, int64_t n) SPOTTER_LAMBDA {
+            Store(activate(Load(row + c, n)), row + c);
+          });
+        }
+      });
+    }
+    job = {.sums = {values, sums.pitch, in_order, 0, sums.channels},
+           .residual = residual_if(Residual::kAfterActivation)};
+  }
+
+  job.output = {epilogue.output,       desc.output.type, desc.output.quantization,
+                epilogue.output_pitch, sums.pixels,      first};
+  if (epilogue.look_up == nullptr) return Convert(job);
+  alignas(64) uint8_t codes[kMaxSums];
+  std::fill_n(codes, RoundUp(in_order.count * sums.pitch, kPieceChannels), 0);
+  job.output = {codes, desc.output.type, desc.output.quantization, sums.pitch, in_order};
+  Convert(job);
+  DeliverCodes(epilogue, codes, sums.pitch, sums);
 }
 
 void FinishSums(const Epilogue& epilogue, const Sums& sums) {

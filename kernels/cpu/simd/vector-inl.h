@@ -130,6 +130,10 @@ HWY_INLINE Ints RoundSmall(Floats values) {
 // Saturates.
 template <typename Code>
 HWY_INLINE void Store(Ints values, Code* to) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (sizeof(Code) == 1)
+    return _mm512_mask_cvtusepi32_storeu_epi8(to, 0xffff, hn::Max(values, hn::Zero(kInts)).raw);
+#endif
   // Highway 1.0.3 on x86 drops bit 15 on the way down to a byte, where it should saturate.
   if constexpr (sizeof(Code) == 1) values = hn::Min(values, hn::Set(kInts, UINT8_MAX));
   const hn::Rebind<Code, FloatTag> codes;
