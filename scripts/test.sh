@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds Spotter and runs its tests. --full adds the sanitizers, the Arm build under emulation,
-# fresh exports from PyTorch, and fresh installs of the Python client.
+# fresh exports from PyTorch, the training recipe, and fresh installs of the Python client.
 # Tests that read outside data are skipped unless SPOTTER_TEST_DATA names its folder.
 # Usage: scripts/test.sh [--full] [-DOPTION=VALUE...]
 set -euo pipefail
@@ -30,5 +30,6 @@ done
 if $full; then
   scripts/test_arm.sh
   scripts/test_exports.sh
+  models/training/test.sh
   tests/python/installs.sh build
 fi

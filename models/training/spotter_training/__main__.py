@@ -1,0 +1,5 @@
+"""Lets `python -m spotter_training` stand in for `spotter-train`."""
+
+from .cli import main
+
+main()
