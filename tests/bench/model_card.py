@@ -3,6 +3,8 @@
 import argparse
 import contextlib
 import io
+import itertools
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -18,8 +20,7 @@ BUILTIN = Path(__file__).parents[2] / "models/builtin.onnx"
 CLASSES = ("person", "car", "bicycle", "dog", "cat")
 SIZES = ("small", "medium", "large")
 THRESHOLDS = (0.15, 0.25, 0.35, 0.5)
-# The canvases that a square, a 4:3 and a 16:9 picture are trimmed to.
-CANVASES = ((352, 352), (352, 288), (352, 224))
+PHOTOS_PER_ROUND = 60
 
 
 def darken(images: Path, folder: Path) -> None:
@@ -80,15 +81,22 @@ def compare_thresholds(model: Path, images: Path, labels: Path) -> None:
 
 
 def compare_speed(model: Path, data: Path, rounds: int, seconds: float) -> None:
-    def on_canvas(width: int, height: int) -> peers.Timer:
-        shape = f"--input-shape=1,3,{height},{width}"
-        return lambda seconds: float(bench(model, seconds, shape)["median_ms"])
-
+    photos = itertools.cycle(sorted((data / "coco/images").iterdir()))
     picture = 255 * np.random.default_rng(1).random((1, 3, 416, 416), np.float32)
-    peer = "YOLOX-Nano on OpenVINO, 416x416"
-    timers = {f"Built-in, {width}x{height}": on_canvas(width, height) for width, height in CANVASES}
-    timers[peer] = peers.timer_of(peers.open_vino(data / "models/yolox_nano.onnx", picture).run)
-    times = peers.interleave(timers, rounds, seconds)
+    yolox = peers.open_vino(data / "models/yolox_nano.onnx", picture)
+    peer = "YOLOX-Nano on OpenVINO"
+    with serve("--model", str(model), "--threads", "1") as server:
+
+        def on_photos(_seconds: float) -> float:
+            replies = server.detect(list(itertools.islice(photos, PHOTOS_PER_ROUND)))
+            return statistics.fmean(reply["timing"]["network_ms"] for reply in replies)
+
+        timers: dict[str, peers.Timer] = {
+            "Built-in, served, mean over the photos": on_photos,
+            "Built-in, a square picture": lambda seconds: bench(model, seconds)["median_ms"],
+            peer: peers.timer_of(yolox.run),
+        }
+        times = peers.interleave(timers, rounds, seconds)
     print_table("The network, on one thread", "Network", "ms", "Share")
     for name, time in times.items():
         print_row(name, time, time / times[peer])

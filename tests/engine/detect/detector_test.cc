@@ -1,6 +1,8 @@
 #include "engine/detect/detector.h"
 
+#include <algorithm>
 #include <cmath>
+#include <random>
 #include <thread>
 
 #include <absl/strings/str_join.h>
@@ -95,6 +97,26 @@ TEST_F(BuiltinModel, GivesThreadsThatShareItTheSameAnswer) {
         EXPECT_NEAR(Must(Detect(*detector, {}, &pool)).detections.at(0).score, alone, 1e-5f);
       }
     });
+  }
+}
+
+TEST_F(BuiltinModel, FindsNothingInFlatColoursOrNoise) {
+  const auto detector = LoadOn(cpu::BestIsa());
+  Detector::Workspace workspace;
+  std::mt19937 random(1);
+  for (const auto& [width, height] : {std::pair(640, 480), {352, 352}, {90, 160}}) {
+    for (const auto& [format, channels] :
+         {std::pair(PixelFormat::kRgb, 3), {PixelFormat::kGray, 1}}) {
+      for (const auto& [least, most] :
+           {std::pair(0, 0), {114, 114}, {255, 255}, {0, 8}, {100, 160}, {0, 255}}) {
+        std::vector<uint8_t> pixels(static_cast<size_t>(width * height * channels));
+        std::uniform_int_distribution level(least, most);
+        std::ranges::generate(pixels, [&] { return static_cast<uint8_t>(level(random)); });
+        const RawPicture frame = {format, width, height, pixels};
+        EXPECT_THAT(Must(detector->Detect(frame, {}, workspace)).detections, testing::IsEmpty())
+            << width << "x" << height << "x" << channels << ", from " << least << " to " << most;
+      }
+    }
   }
 }
 
