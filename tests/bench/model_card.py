@@ -89,7 +89,7 @@ def compare_speed(model: Path, data: Path, rounds: int, seconds: float) -> None:
 
         def on_photos(_seconds: float) -> float:
             replies = server.detect(list(itertools.islice(photos, PHOTOS_PER_ROUND)))
-            return statistics.fmean(reply["timing"]["network_ms"] for reply in replies)
+            return statistics.fmean(reply["timing_ms"]["network"] for reply in replies)
 
         timers: dict[str, peers.Timer] = {
             "Built-in, served, mean over the photos": on_photos,
