@@ -9,7 +9,8 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import PATIENCE, PHOTO, ROOT
+from conftest import PATIENCE, PHOTO
+from float_model import write_float_builtin
 from running_server import RunningServer
 
 
@@ -27,7 +28,7 @@ def check_on(tmp_path, monkeypatch):
     # Emulated SIMD is slow, so the input is small.
     config = tmp_path / "small.yaml"
     config.write_text("size: 128\n")
-    model = ["--model", ROOT / "models/builtin.onnx", "--config", config]
+    model = ["--model", write_float_builtin(tmp_path), "--config", config]
 
     def check(command, expected_isa):
         # This CPU's best may compute in bf16, which none of the others has.
@@ -44,6 +45,8 @@ def check_on(tmp_path, monkeypatch):
             assert found["label"] == wanted["label"]
             assert found["score"] == pytest.approx(wanted["score"], abs=1e-3)
             assert found["box"] == pytest.approx(wanted["box"], abs=0.1)
+        in_int8 = serve_one_photo("--config", config)[1]["detections"]
+        assert in_int8[0]["label"] == "person"
 
     return check
 

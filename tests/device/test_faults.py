@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from float_model import write_float_builtin
 from running_server import RunningServer, metric, until
 
 PHOTO = Path(__file__).parents[2] / "docs/images/astronaut.jpg"
@@ -25,9 +26,9 @@ def faults(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    """Flags for the built-in model on a canvas that an emulated device runs quickly."""
+    """Flags for a float model on a canvas that an emulated device runs quickly."""
     folder = tmp_path_factory.mktemp("small")
-    (folder / "small.yaml").write_text("size: 96\n")
+    (folder / "small.yaml").write_text(f"file: {write_float_builtin(folder)}\nsize: 96\n")
     return ["--config", str(folder / "small.yaml"), "--cache-dir", str(folder / "cache")]
 
 
@@ -142,6 +143,14 @@ def test_the_cache_may_be_damaged_or_unwritable(small, expected):
         with RunningServer(*flags, "--cache-dir", str(cache)) as server:
             assert best_box(server) == expected
             assert counts(server) == [1, 1, 0]
+
+
+def test_the_built_in_model_runs_on_the_device(tmp_path):
+    (tmp_path / "small.yaml").write_text("size: 96\n")
+    flags = ["--config", str(tmp_path / "small.yaml"), "--cache-dir", str(tmp_path / "cache")]
+    with RunningServer(*flags, "--device", "opencl") as server:
+        assert ask(server, "detect", PHOTO, "--label", "person")["detections"]
+        assert counts(server) == [1, 1, 0]
 
 
 def test_a_device_that_computes_wrongly_is_refused(faults, small):

@@ -69,7 +69,7 @@ TEST(Cli, GoesOnPastBadFiles) {
 TEST(Cli, PassesItsOptionsOn) {
   const RunningServer server;
   Command detect(server.grpc(), {"detect", "--json", "--model", "builtin", "--min-score", "0",
-                                 "--max-overlap-iou", "0.9", "--max-detections", "7", "--label",
+                                 "--max-overlap-iou", "0.9", "--max-detections", "5", "--label",
                                  "tie", "--label", "teddy bear", SPOTTER_PHOTO});
   ASSERT_EQ(detect.Wait(), 0) << detect.err();
   const json printed = detect.JsonLines().at(0).at("detections");
@@ -81,8 +81,9 @@ TEST(Cli, PassesItsOptionsOn) {
   request.mutable_options()->add_labels("tie");
   request.mutable_options()->add_labels("teddy bear");
   const v1::DetectResponse response = Must(server.client().Detect(request));
-  ASSERT_EQ(printed.size(), 7);
-  for (int index = 0; index < 7; ++index) {
+  ASSERT_GT(response.detections_size(), 5);
+  ASSERT_EQ(printed.size(), 5);
+  for (int index = 0; index < 5; ++index) {
     const v1::Detection& detection = response.detections().at(index);
     EXPECT_EQ(printed[index].at("label"), detection.label());
     EXPECT_NEAR(printed[index].at("score"), detection.score(), 1e-5);
@@ -116,7 +117,7 @@ TEST(Cli, PassesOnItsRegionTilesAndLabelThresholds) {
   }
   const json tiled = boxes({"--tiles"});
   EXPECT_NE(tiled, plain);
-  EXPECT_EQ(boxes({"--tile-size", "416"}), tiled);
+  EXPECT_EQ(boxes({"--tile-size", "352"}), tiled);
 
   Command many(server.grpc(),
                {"detect", SPOTTER_PHOTO, "--tile-size", "32x40", "--tile-overlap", "0.5"});
@@ -138,7 +139,7 @@ TEST(Cli, ChoosesAmongSeveralModels) {
   }
   Command models(server.grpc(), {"models"});
   ASSERT_EQ(models.Wait(), 0) << models.err();
-  EXPECT_THAT(models.out(), ContainsRegex("^door: spotter, 416x416.*\nyard: "));
+  EXPECT_THAT(models.out(), ContainsRegex("^door: spotter, 352x352.*\nyard: "));
 }
 
 TEST(Cli, ReportsOrAwaitsAServerThatIsDown) {

@@ -85,7 +85,6 @@ TEST(Server, FindsASmallPersonIn4kByARegionOrByTiles) {
   request.set_encoded(Must(Encode(frame, cli::FileFormat::kJpeg)));
   v1::DetectOptions& options = *request.mutable_options();
   options.add_labels("person");
-  options.set_min_score(0.6f);
   EXPECT_EQ(Boxes(server, request), "");
   const auto expect_her = [&] {
     const v1::DetectResponse response = Must(server.client().Detect(request));

@@ -93,7 +93,7 @@ v1::DetectRequest JpegOfScans(int scans, int claimed_side = 8) {
 
 // A row of tiles that overlap by half.
 v1::DetectRequest InTiles(int tiles) {
-  const int width = 208 * (tiles + 1);
+  const int width = 176 * (tiles + 1);
   v1::DetectRequest request = RawRequest(v1::PIXEL_FORMAT_GRAY, width, 1, std::string(width, 'x'));
   request.mutable_options()->mutable_tiling()->set_overlap(0.5f);
   return request;

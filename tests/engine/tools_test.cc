@@ -69,10 +69,9 @@ TEST_F(ModelTool, SaysWhatIsWrongAndWritesNothing) {
 TEST_F(ModelTool, TimesADetectorAtItsFullSize) {
   const json report = Report({"bench", kBuiltin, "--threads", "2", "--seconds", "0"});
   EXPECT_GE(report.at("median_ms"), report.at("min_ms"));
-  EXPECT_EQ(report.at("input_shape"), (Shape{1, 3, 416, 416}));
+  EXPECT_EQ(report.at("input_shape"), (Shape{1, 3, 352, 352}));
   EXPECT_EQ(report.at("threads"), 2);
-  EXPECT_EQ(report.at("precision"), cpu::HasBfloatDot(cpu::BestIsa()) ? "bf16" : "f32");
-  EXPECT_EQ(Report({"bench", kBuiltin, "--seconds", "0", "--exact"}).at("precision"), "f32");
+  EXPECT_EQ(report.at("precision"), "int8");
 }
 
 TEST_F(ModelTool, ProfilesEachLayer) {
@@ -97,7 +96,8 @@ TEST_F(ModelTool, InspectsADetector) {
   const json report = Report({"inspect", kBuiltin});
   EXPECT_EQ(report.at("family"), "spotter");
   EXPECT_EQ(report.at("labels").size(), 80);
-  EXPECT_NEAR(report.at("macs"), 1.58e9, 0.01e9);
+  EXPECT_NEAR(report.at("macs"), 1.10e9, 0.01e9);
+  EXPECT_LE(fs::file_size(kBuiltin), 5'000'000);
   EXPECT_EQ(report.at("unsupported_operators"), json::object());
 }
 
@@ -190,6 +190,13 @@ TEST_F(QuantizeTool, LeavesTheSensitiveLayerInFloat) {
                    report.at("int8_share"));
 }
 
+TEST_F(QuantizeTool, StartsFromAModelThatIsTimedInFloat) {
+  Strings bench = {"bench", Path("parts.onnx"), "--seconds", "0"};
+  EXPECT_EQ(Report(bench).at("precision"), cpu::HasBfloatDot(cpu::BestIsa()) ? "bf16" : "f32");
+  bench.emplace_back("--exact");
+  EXPECT_EQ(Report(bench).at("precision"), "f32");
+}
+
 TEST_F(QuantizeTool, SaysWhyItWritesNothing) {
   const std::string original = ReadBytes(Path("parts.onnx"));
   const auto error = [&](const Strings& arguments) {
@@ -208,10 +215,20 @@ TEST_F(QuantizeTool, SaysWhyItWritesNothing) {
   EXPECT_THAT(error(Command("photos", "parts.data")), HasSubstr("ending in .onnx"));
   EXPECT_THAT(error(Command("photos", "gone/int8.onnx")), HasSubstr("cannot write"));
   EXPECT_THAT(error({"quantize", kBuiltin, "--images", Path("photos"), "-o", Path("out/a.onnx")}),
-              HasSubstr("it takes 10 to judge"));
+              HasSubstr("quantized already"));
 }
 
 class ModelToolWithData : public WithTestData {};
+
+TEST_F(ModelToolWithData, RefusesToQuantizeByTooFewObjects) {
+  const TemporaryFolder folder;
+  fs::copy(SPOTTER_SOURCE "/docs/images/astronaut.jpg", folder.path());
+  Process tool(SPOTTER_MODEL_TOOL, {"quantize", DataPath("models/dilated_in.onnx"), "--images",
+                                    folder.path(), "-o", folder.path() / "a.onnx"});
+  EXPECT_EQ(tool.Wait(), 1);
+  EXPECT_THAT(tool.err(), HasSubstr("it takes 10 to judge"));
+  EXPECT_FALSE(fs::exists(folder.path() / "a.onnx"));
+}
 
 TEST_F(ModelToolWithData, TimesEveryModelWithNoFlag) {
   for (const fs::directory_entry& model : fs::directory_iterator(DataPath("models"))) {

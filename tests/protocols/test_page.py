@@ -77,7 +77,8 @@ def test_draws_the_boxes_and_the_times(browser, server):
     page = Page(browser, server)
     page["#file"].send_keys(str(PHOTO))
     page.await_text("#caption", "astronaut.jpg")
-    assert [it.text for it in page.all(".box")] == [f"person {expected[0]['score']:.2f}"]
+    shown = [f"{it['label']} {it['score']:.2f}" for it in expected if it["score"] >= 0.25]
+    assert [it.text for it in reversed(page.all(".box"))] == shown
     assert page.corners() == pytest.approx(list(expected[0]["box"].values()), abs=2)
     times = dict(it.text.split("\n") for it in page.all("#stages li"))
     assert list(times) == ["queue", "decode", "preprocess", "network", "postprocess"]
@@ -120,7 +121,7 @@ def test_asks_for_the_token_and_keeps_names_as_text(browser, guarded, tmp_path):
     Select(page["#model"]).select_by_visible_text(ODD_MODEL)
     page["#file"].send_keys(str(shutil.copy(PHOTO, tmp_path / "<b>&amp;.jpg")))
     page.await_text("#caption", "<b>&amp;.jpg")
-    assert page[".box"].text.startswith(ODD_LABEL)
+    assert page.all(".box")[-1].text.startswith(ODD_LABEL)
     assert page["#objects .name"].text == ODD_LABEL
     page.drop("<u>notes", b"text")
     page.await_text("#error", "cannot read <u>notes")

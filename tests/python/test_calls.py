@@ -30,7 +30,7 @@ def test_models(server, connect):
     client = connect(server.grpc, timeout=math.inf)
     (model,) = client.models()
     assert (model.name, model.family, model.labels[0]) == ("builtin", "spotter", "person")
-    assert (model.input_width, model.input_height) == (416, 416)
+    assert (model.input_width, model.input_height) == (352, 352)
     assert model.defaults["max_detections"] == 100
     assert client.detect(JPEG, **model.defaults).detections == client.detect(JPEG).detections
 

@@ -58,50 +58,58 @@ TEST(Detector, ListsEveryFileThatItRead) {
               testing::ElementsAre(at("split.onnx"), at("weights"), at("a.txt"), at("list.yaml")));
 }
 
-class BuiltinModel : public testing::Test {
- protected:
-  static std::unique_ptr<Detector> LoadOn(cpu::Isa isa) {
-    return Must(Detector::Load({.isa = isa}));
-  }
+absl::StatusOr<DetectResult> DetectInPhoto(const Detector& detector,
+                                           const DetectOptions& options = {},
+                                           cpu::ThreadPool* pool = nullptr) {
+  const std::string jpeg = ReadBytes(SPOTTER_SOURCE "/docs/images/astronaut.jpg");
+  Detector::Workspace workspace(pool);
+  const EncodedPicture picture = {{reinterpret_cast<const uint8_t*>(jpeg.data()), jpeg.size()}};
+  return detector.Detect(picture, options, workspace);
+}
 
-  absl::StatusOr<DetectResult> Detect(const Detector& detector, const DetectOptions& options = {},
-                                      cpu::ThreadPool* pool = nullptr) const {
-    Detector::Workspace workspace(pool);
-    const EncodedPicture picture = {{reinterpret_cast<const uint8_t*>(jpeg_.data()), jpeg_.size()}};
-    return detector.Detect(picture, options, workspace);
-  }
+class FloatDetector : public WithTestData {};
 
- private:
-  std::string jpeg_ = ReadBytes(SPOTTER_SOURCE "/docs/images/astronaut.jpg");
-};
-
-TEST_F(BuiltinModel, FindsTheSamePersonOnEveryInstructionSet) {
-  const Detection best = Must(Detect(*LoadOn(cpu::BestIsa()))).detections.at(0);
+TEST_F(FloatDetector, FindsTheSamePersonOnEveryInstructionSet) {
+  const auto best_on = [&](cpu::Isa isa) {
+    const auto detector =
+        Must(Detector::Load({.model = DataPath("models/dilated_in.onnx"), .isa = isa}));
+    return Must(DetectInPhoto(*detector)).detections.at(0);
+  };
+  const Detection best = best_on(cpu::BestIsa());
   EXPECT_EQ(best.class_id, 0);
-  EXPECT_GT(IntersectionOverUnion(best.box, {20, 15, 365, 512}), 0.7f);
   for (const cpu::Isa isa : cpu::SupportedIsas()) {
-    const Detection found = Must(Detect(*LoadOn(isa))).detections.at(0);
+    const Detection found = best_on(isa);
     EXPECT_GT(IntersectionOverUnion(found.box, best.box), 0.99f) << ToString(isa);
     EXPECT_NEAR(found.score, best.score, 0.005f) << ToString(isa);
   }
 }
 
-TEST_F(BuiltinModel, GivesThreadsThatShareItTheSameAnswer) {
-  const auto detector = LoadOn(cpu::BestIsa());
-  const float alone = Must(Detect(*detector)).detections.at(0).score;
+TEST(BuiltinModel, FindsThePersonOnEveryInstructionSet) {
+  for (const cpu::Isa isa : cpu::SupportedIsas()) {
+    const DetectResult found =
+        Must(DetectInPhoto(*Must(Detector::Load({.isa = isa})), {.labels = {"person"}}));
+    ASSERT_EQ(found.detections.size(), 1) << ToString(isa);
+    EXPECT_GT(IntersectionOverUnion(found.detections[0].box, {20, 15, 365, 512}), 0.7f)
+        << ToString(isa);
+  }
+}
+
+TEST(BuiltinModel, GivesThreadsThatShareItTheSameAnswer) {
+  const auto detector = Must(Detector::Load({}));
+  const float alone = Must(DetectInPhoto(*detector)).detections.at(0).score;
   cpu::ThreadPool pool(3);
   std::vector<std::jthread> callers;
   for (int rounds = 1; rounds <= 3; ++rounds) {
     callers.emplace_back([&, rounds] {
       for (int round = 0; round < 2 * rounds; ++round) {
-        EXPECT_NEAR(Must(Detect(*detector, {}, &pool)).detections.at(0).score, alone, 1e-5f);
+        EXPECT_NEAR(Must(DetectInPhoto(*detector, {}, &pool)).detections.at(0).score, alone, 1e-5f);
       }
     });
   }
 }
 
-TEST_F(BuiltinModel, FindsNothingInFlatColoursOrNoise) {
-  const auto detector = LoadOn(cpu::BestIsa());
+TEST(BuiltinModel, FindsNothingInFlatColoursOrNoise) {
+  const auto detector = Must(Detector::Load({}));
   Detector::Workspace workspace;
   std::mt19937 random(1);
   for (const auto& [width, height] : {std::pair(640, 480), {352, 352}, {90, 160}}) {
@@ -120,16 +128,19 @@ TEST_F(BuiltinModel, FindsNothingInFlatColoursOrNoise) {
   }
 }
 
-TEST_F(BuiltinModel, NamesABadOption) {
-  const auto detector = LoadOn(cpu::BestIsa());
+TEST(BuiltinModel, NamesABadOption) {
+  const auto detector = Must(Detector::Load({}));
   for (const float bad : {-0.1f, 1.1f, std::nanf("")}) {
-    EXPECT_TRUE(Refused(Detect(*detector, {.min_score = bad}), "min_score is"));
-    EXPECT_TRUE(Refused(Detect(*detector, {.max_overlap_iou = bad}), "max_overlap_iou is"));
+    EXPECT_TRUE(Refused(DetectInPhoto(*detector, {.min_score = bad}), "min_score is"));
+    EXPECT_TRUE(Refused(DetectInPhoto(*detector, {.max_overlap_iou = bad}), "max_overlap_iou is"));
   }
-  EXPECT_TRUE(Refused(Detect(*detector, {.max_detections = 0}), "max_detections is 0"));
-  EXPECT_TRUE(Refused(Detect(*detector, {.labels = {"yeti\n"}}), "unknown label \"yeti\\n\""));
-  EXPECT_TRUE(Refused(Detect(*detector, {.label_min_scores = {{"yeti", 0}}}), "unknown label"));
-  EXPECT_TRUE(Refused(Detect(*detector, {.label_min_scores = {{"dog", NAN}}}), "min_score of dog"));
+  EXPECT_TRUE(Refused(DetectInPhoto(*detector, {.max_detections = 0}), "max_detections is 0"));
+  EXPECT_TRUE(
+      Refused(DetectInPhoto(*detector, {.labels = {"yeti\n"}}), "unknown label \"yeti\\n\""));
+  EXPECT_TRUE(
+      Refused(DetectInPhoto(*detector, {.label_min_scores = {{"yeti", 0}}}), "unknown label"));
+  EXPECT_TRUE(
+      Refused(DetectInPhoto(*detector, {.label_min_scores = {{"dog", NAN}}}), "min_score of dog"));
 }
 
 }  // namespace
