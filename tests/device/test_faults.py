@@ -38,7 +38,9 @@ def ask(server, *command):
 
 
 def best_box(server):
-    found = ask(server, "detect", PHOTO, "--min-score", "0.02")["detections"][0]
+    # As large as the canvas, since the CPU and the device round differently when they resize.
+    face = ("--region", "176,64,96,96")
+    found = ask(server, "detect", PHOTO, *face, "--min-score", "0.02")["detections"][0]
     return [found["class_id"], 100 * found["score"], *found["box"].values()]
 
 
@@ -61,7 +63,7 @@ def await_log(server, text):
 def expected(small):
     with RunningServer(*small, "--exact") as server:
         assert counts(server) == [1, 0, 0]
-        return pytest.approx(best_box(server), abs=0.5)
+        return pytest.approx(best_box(server), abs=0.05)
 
 
 @pytest.mark.parametrize("fault", ["error", "hang"])

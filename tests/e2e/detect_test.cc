@@ -71,8 +71,10 @@ TEST(Server, AppliesEachOption) {
                               testing::Each(testing::Property(&v1::Detection::label, "tie"))));
 }
 
-TEST(Server, FindsASmallPersonIn4kByARegionOrByTiles) {
-  const RunningServer server;
+class ServerWithData : public WithTestData {};
+
+TEST_F(ServerWithData, FindsASmallPersonIn4kByARegionOrByTiles) {
+  const RunningServer server({"--model", DataPath("models/dilated_in.onnx")});
   const cli::Bitmap photo = Must(cli::DecodeUpright(ReadBytes(SPOTTER_PHOTO)));
   // The photo at a quarter of its size, where a seam cuts it.
   constexpr int kLeft = 1281;
@@ -85,6 +87,7 @@ TEST(Server, FindsASmallPersonIn4kByARegionOrByTiles) {
   request.set_encoded(Must(Encode(frame, cli::FileFormat::kJpeg)));
   v1::DetectOptions& options = *request.mutable_options();
   options.add_labels("person");
+  options.set_min_score(0.6f);
   EXPECT_EQ(Boxes(server, request), "");
   const auto expect_her = [&] {
     const v1::DetectResponse response = Must(server.client().Detect(request));
