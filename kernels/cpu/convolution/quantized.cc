@@ -25,23 +25,34 @@ std::vector<int16_t> LessTheirZero(const ConvolutionDesc& desc, const uint8_t* c
 }
 
 Packing ChoosePacking(const std::vector<int16_t>& values, Isa isa) {
-  const auto [least, most] = std::ranges::minmax(values);
+  // Unlike std::ranges::minmax, this has no branch to mispredict.
+  int16_t least = 0;
+  int16_t most = 0;
+  for (const int16_t value : values) {
+    least = std::min(least, value);
+    most = std::max(most, value);
+  }
   return HasByteDot(isa) && least >= INT8_MIN && most <= INT8_MAX ? Packing::kQuad : Packing::kPair;
 }
 
 // Each tap's channels are padded to whole words with zeros, which cancel whatever they meet.
-std::vector<Word> WeightWords(const TensorDesc& weights, const int16_t* values, Packing packing) {
-  const int per_word = simd::ValuesPerWord(packing);
-  const int bits = 32 / per_word;
-  const int64_t pitch = simd::WordsFor(weights.channels(), packing);
+template <typename Value>
+std::vector<Word> WeightWordsOf(const TensorDesc& weights, const int16_t* values) {
+  constexpr int64_t kPerWord = sizeof(Word) / sizeof(Value);
+  const int64_t channels = weights.channels();
+  const int64_t pitch = CeilDiv(channels, kPerWord);
   std::vector<Word> words(weights.pixels() * pitch);
-  for (int64_t tap = 0; tap < weights.pixels(); ++tap) {
-    for (int c = 0; c < weights.channels(); ++c) {
-      const Word value = *values++ & ((1 << bits) - 1);
-      words[tap * pitch + c / per_word] |= value << (c % per_word * bits);
-    }
+  std::vector<Value> tap(channels);
+  for (int64_t word = 0; word < std::ssize(words); word += pitch, values += channels) {
+    std::copy_n(values, channels, tap.begin());
+    std::memcpy(&words[word], tap.data(), channels * sizeof(Value));
   }
   return words;
+}
+
+std::vector<Word> WeightWords(const TensorDesc& weights, const int16_t* values, Packing packing) {
+  return packing == Packing::kQuad ? WeightWordsOf<int8_t>(weights, values)
+                                   : WeightWordsOf<int16_t>(weights, values);
 }
 
 // Each filter's sum of weights over any rectangle of taps, from a summed-area table. Sums are
@@ -52,11 +63,12 @@ class WeightSums {
       : filters_(weights.shape[0]),
         columns_(weights.width() + 1),
         table_((weights.height() + 1) * columns_ * filters_) {
+    const int64_t channels = weights.channels();
     for (int64_t k = 0; k < filters_; ++k) {
       for (int64_t i = 1; i <= weights.height(); ++i) {
         Word row = 0;
         for (int64_t j = 1; j < columns_; ++j) {
-          for (int64_t c = 0; c < weights.channels(); ++c) row += *values++;
+          for (int64_t c = 0; c < channels; ++c) row += *values++;
           table_[At(i, j) + k] = table_[At(i - 1, j) + k] + row;
         }
       }
