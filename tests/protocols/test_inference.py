@@ -96,7 +96,8 @@ def test_gives_the_outputs_asked_for_and_ignores_tritons_parameters(server, clie
         "builtin", inputs(), "1", outputs, sequence_id=5, priority=1, timeout=10_000_000
     )
     assert [it.name for it in reply.get_response().outputs] == ["labels", "scores"]
-    assert list(reply.as_numpy("labels")) == [it["label"].encode() for it in detect_natively(server)]
+    expected = detect_natively(server)
+    assert list(reply.as_numpy("labels")) == [it["label"].encode() for it in expected]
 
 
 def test_takes_typed_contents(infer):
