@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from programs import BIN, serve
+from programs import BIN, BUILTIN, serve
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -57,7 +57,7 @@ def average_precision(coco: Path, flags: list[str]) -> float:
 
 def model_file(data: Path, model: str) -> Path:
     if model == "built-in":
-        return Path(__file__).parents[2] / "models/builtin.onnx"
+        return BUILTIN
     return data / "models" / f"{model}.onnx" if model in MODELS else Path(model)
 
 

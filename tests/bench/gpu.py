@@ -17,12 +17,11 @@ import onnxruntime
 import peers
 from contest import print_row, print_table
 from numpy.typing import NDArray
-from programs import bench, serve
+from programs import BUILTIN, bench, serve
 
 Array = NDArray[np.float32]
 Run = Callable[[], Sequence[Array]]
 
-BUILTIN = Path(__file__).parents[2] / "models/builtin.onnx"
 # The side of each input, and its value for white.
 MODELS = {"dilated_in": (416, 1), "yolox_nano": (416, 255), "yolov8n_f32": (640, 1)}
 ON_DEVICE = ("--device", "opencl")

@@ -12,11 +12,10 @@ import cv2
 import numpy as np
 import peers
 from contest import print_row, print_table
-from programs import bench, serve
+from programs import BUILTIN, bench, serve
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-BUILTIN = Path(__file__).parents[2] / "models/builtin.onnx"
 CLASSES = ("person", "car", "bicycle", "dog", "cat")
 SIZES = ("small", "medium", "large")
 THRESHOLDS = (0.15, 0.25, 0.35, 0.5)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 BIN = Path(__file__).parents[2] / "build/bin"
+BUILTIN = Path(__file__).parents[2] / "models/builtin.onnx"
 
 
 @dataclass

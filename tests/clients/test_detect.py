@@ -86,7 +86,8 @@ def test_sends_a_picture_that_is_too_large_for_a_request(spotter):
     detect = spotter("detect", "large.bmp", "--json")
     assert detect.wait() == 0, detect.err
     assert detect.lines[0]["image_width"] == 3800
-    assert "person" in [found["label"] for found in detect.lines[0]["detections"]]
+    (box,) = [it["box"] for it in detect.lines[0]["detections"] if it["label"] == "person"]
+    assert box["x_min"] < 380 < 2500 < box["x_max"] < 3200
 
 
 def test_works_without_the_video_module_and_says_what_needs_it(spotter):

@@ -244,6 +244,8 @@ def test_shows_no_metrics_under_an_outside_name_on_loopback(server):
 
 def test_takes_settings_from_the_query_unless_the_form_has_them(server):
     assert labels(post(server, "detection?min_confidence=0.99")) == []
-    assert labels(post(server, "detection?min_confidence=0.99", min_confidence=0.25))[0] == "person"
+    expected = [it["label"] for it in detect_natively(server, "--min-score", "0.5")]
+    assert expected[0] == "person"
+    assert labels(post(server, "detection?min_confidence=0.99", min_confidence=0.5)) == expected
     assert len(labels(post(server, "detection?min_confidence=0.001&max_detections=2"))) == 2
     assert_refused(post(server, "detection?min_confidence=40"), 400, "min_confidence")

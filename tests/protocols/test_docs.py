@@ -37,7 +37,9 @@ def test_example(server, tmp_path, index):
     assert re.search(r"Request count: 50\b" if "perf_analyzer" in text else "person", output)
     for next_kind, shown in BLOCKS[index + 1 : index + 2]:
         if next_kind == "json":
-            expected, found = (json.loads(it)["predictions"][0] for it in (shown, output))
-            # CPUs differ in the precision that they compute in.
-            assert found.pop("confidence") == pytest.approx(expected.pop("confidence"), abs=0.02)
-            assert found == pytest.approx(expected, abs=3)
+            predictions = (json.loads(it)["predictions"] for it in (shown, output))
+            for expected, found in zip(*predictions, strict=True):
+                # CPUs differ in the precision that they compute in.
+                confidence = pytest.approx(expected.pop("confidence"), abs=0.02)
+                assert found.pop("confidence") == confidence
+                assert found == pytest.approx(expected, abs=3)

@@ -101,8 +101,9 @@ def test_gives_the_outputs_asked_for_and_ignores_tritons_parameters(server, clie
 
 
 def test_takes_typed_contents(infer):
-    reply = infer(parameters={"triton_enable_empty_final_response": {"bool_param": True}})
-    assert reply.raw_output_contents[3].startswith(b"\6\0\0\0person")
+    tritons = {"triton_enable_empty_final_response": {"bool_param": True}}
+    reply = infer(parameters=tritons | {"max_detections": {"int64_param": 1}})
+    assert reply.raw_output_contents[3] == b"\6\0\0\0person"
 
 
 def raw(*entries):

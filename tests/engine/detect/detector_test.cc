@@ -77,6 +77,7 @@ TEST_F(FloatDetector, FindsTheSamePersonOnEveryInstructionSet) {
   };
   const Detection best = best_on(cpu::BestIsa());
   EXPECT_EQ(best.class_id, 0);
+  EXPECT_GT(IntersectionOverUnion(best.box, {20, 15, 365, 512}), 0.7f);
   for (const cpu::Isa isa : cpu::SupportedIsas()) {
     const Detection found = best_on(isa);
     EXPECT_GT(IntersectionOverUnion(found.box, best.box), 0.99f) << ToString(isa);
