@@ -145,8 +145,7 @@ class Tracer {
     }
     if (op == "Gather") return GatherPlain();
     if (op == "Pad") return Pad();
-    if (op == "Slice")
-      return std::ranges::all_of(Integers(4), [](int64_t step) { return step > 0; }) && KeepCells();
+    if (op == "Slice") return Slice();
     if (op == "TopK") return ChooseBest();
     if (op == "Transpose") return Transpose();
     return IsAmong(op, {"BatchNormalization", "DequantizeLinear", "DynamicQuantizeLinear",
@@ -265,14 +264,35 @@ class Tracer {
     return Set(axes);
   }
 
+  // It may take every nth cell of a whole side, as the stem of YOLOX does.
+  bool Slice() {
+    const Shape starts = Integers(1);
+    const Shape named = Integers(3);
+    const Shape steps = Integers(4);
+    Origins axes = Axes(0);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (steps[i] <= 0) return false;
+      const size_t at = named.empty() ? i : AxisAt(named[i]);
+      if (steps[i] == 1 || IsPlain(axes[at])) continue;
+      const int64_t whole = ExtentAfter(axes[at], {0, 0});
+      const int64_t left = OutputShape()[at];
+      if (starts.size() != steps.size() || starts[i] < 0 || whole % steps[i] != 0 ||
+          whole / steps[i] != left || !MoveSide(axes[at], left, steps[i]))
+        return false;
+    }
+    return KeepCells(axes);
+  }
+
   // Axes
 
   // For operators that may change only the extents of plain axes.
-  bool KeepCells() {
+  bool KeepCells() { return KeepCells(Axes(0)); }
+
+  bool KeepCells(const Origins& from) {
     for (size_t output = 0; output < node().outputs.size(); ++output) {
       const Shape& shape = OutputShape(output);
       if (shape.empty()) continue;
-      Origins axes = Axes(0);
+      Origins axes = from;
       for (size_t i = 0; i < std::min(axes.size(), shape.size()); ++i) {
         if (IsPlain(axes[i])) axes[i] = PlainAxis(shape[i]);
       }

@@ -119,6 +119,17 @@ TEST(Trimming, FollowsMapsThatGrowAndShrink) {
   ExpectEqualsSmallerExports("c = Conv(fine, wp) m = GlobalAveragePool(c) y = Mul(fine, m)");
 }
 
+TEST(Trimming, FollowsEveryOtherCellOfAWholeSide) {
+  const std::string far = "far = Constant<value_ints = [99]>() ";
+  ExpectEqualsSmallerExports(far + R"(
+    odd = Slice(fine, one, far, two, two)  both = Slice(odd, zero, far, three, two)
+    y = Add(both, coarse))");
+  ExpectLeftAlone(far + "y = Slice(fine, two, far, two, two)");
+  ExpectLeftAlone(far + "y = Slice(fine, zero, far, two, three)");
+  ExpectLeftAlone(far +
+                  "back = Constant<value_ints = [-7]>() y = Slice(fine, back, far, two, two)");
+}
+
 TEST(Trimming, FollowsAttentionAmongCells) {
   ExpectEqualsSmallerExports(R"(
     s = Constant<value_ints = [1,2,2,$COARSE]>()  k = Reshape(coarse, s)
