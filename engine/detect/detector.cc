@@ -133,13 +133,12 @@ Backing Detector::backing() const {
 }
 
 absl::StatusOr<std::vector<HostTensor>> Detector::InputsFor(const Picture& picture) const {
-  Preprocessing untrimmed = model_->preprocessing;
-  untrimmed.trim_multiple = 0;
   Workspace::State state;
   SPOTTER_ASSIGN_OR_RETURN(const Extent size, state.reader.Open(picture));
   SPOTTER_RETURN_IF_ERROR(state.reader.Decode(size));
-  SPOTTER_RETURN_IF_ERROR(model_->WriteCanvas({.size = size}, Place(size, untrimmed), state));
-  return model_->runner.Inputs(untrimmed.size, state.memory.Canvas(untrimmed.size));
+  const Placement placement = Place(size, model_->preprocessing);
+  SPOTTER_RETURN_IF_ERROR(model_->WriteCanvas({.size = size}, placement, state));
+  return model_->runner.Inputs(placement.canvas, state.memory.Canvas(placement.canvas));
 }
 
 absl::StatusOr<DetectResult> Detector::Detect(const Picture& picture, const DetectOptions& options,

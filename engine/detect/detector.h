@@ -35,6 +35,8 @@ struct DetectorOptions {
   cpu::Isa isa = cpu::BestIsa();
   // F32, full-size decoding and the whole padded canvas, for comparing with other runtimes.
   bool exact = false;
+  // Only the first of those three.
+  bool in_f32 = false;
   DeviceChoice device;
 };
 
@@ -95,7 +97,7 @@ class Detector {
   // The CPU's.
   const Network& network() const;
 
-  // What the network is given for this picture, as with `exact`: one tensor for each input.
+  // What the network is given for this picture, decoded at full size: one tensor for each input.
   absl::StatusOr<std::vector<HostTensor>> InputsFor(const Picture& picture) const;
 
   // Fails with InvalidArgument for a bad picture or option, and names the cause.

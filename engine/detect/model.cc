@@ -13,7 +13,8 @@ namespace {
 absl::StatusOr<std::unique_ptr<Network>> LoadNetwork(const Description& description,
                                                      const DetectorOptions& options,
                                                      Target target) {
-  const Precision precision = options.exact ? Precision::kExact : Precision::kFast;
+  const Precision precision =
+      options.exact || options.in_f32 ? Precision::kExact : Precision::kFast;
   if (!options.model_bytes.empty())
     return Network::FromOnnx(options.model_bytes, options.isa, precision, target);
   if (description.file) return Network::FromFile(*description.file, options.isa, precision, target);

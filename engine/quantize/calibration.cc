@@ -31,8 +31,8 @@ struct Statistics {
 struct Watcher {
   absl::Status Watch(std::span<const std::string> tensors) {
     SPOTTER_ASSIGN_OR_RETURN(auto network, Expose(model, tensors, isa));
-    SPOTTER_ASSIGN_OR_RETURN(std::vector<HostTensor> inputs, samples.inputs(0));
-    const auto plan = PlanLike(*network, inputs);
+    network->AllowTrimming(samples.rows_axis);
+    const auto plan = PlanLike(*network, samples.largest);
     if (tensors.size() > 1 && (!plan.ok() || (*plan)->arena_bytes() > most_bytes)) {
       network.reset();
       SPOTTER_RETURN_IF_ERROR(Watch(tensors.first(tensors.size() / 2)));
@@ -40,7 +40,7 @@ struct Watcher {
     }
     for (const std::string& tensor : tensors) statistics[tensor] = {};
     for (size_t index = 0; index < samples.count; ++index) {
-      SPOTTER_ASSIGN_OR_RETURN(inputs, samples.inputs(index));
+      SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> inputs, samples.inputs(index));
       SPOTTER_ASSIGN_OR_RETURN(const std::vector<HostTensor> maps, network->Run(inputs, context));
       context.ParallelFor(std::ssize(maps), [&](int64_t i, cpu::Buffer&) {
         statistics.at(tensors[i]).Add(maps[i], 1.0f / samples.count);

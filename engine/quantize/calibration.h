@@ -17,10 +17,13 @@ struct Calibration {
   std::map<std::string, std::vector<float>> channel_means;  // Of the layers' inputs.
 };
 
-// The network inputs of pictures 0 to count - 1, made when they are asked for.
+// The network inputs of pictures 0 to count - 1, made when they are asked for. They are trimmed as
+// in the server: a network may answer wide padding with values that no picture gives.
 struct Samples {
   size_t count;
+  std::span<const HostTensor> largest;  // Only its shapes matter.
   absl::FunctionRef<absl::StatusOr<std::vector<HostTensor>>(size_t index)> inputs;
+  size_t rows_axis = 2;
 };
 
 // Runs the float model on the samples. If the layers' inputs together take more than `most_bytes`,

@@ -36,8 +36,10 @@ absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder) {
 }
 
 absl::StatusOr<std::vector<HostTensor>> BlankInputs(const Detector& detector) {
-  const uint8_t black = 0;
-  return detector.InputsFor(RawPicture{PixelFormat::kGray, 1, 1, {&black, 1}});
+  const int64_t width = detector.info().input_width;
+  const int64_t height = detector.info().input_height;
+  const std::vector<uint8_t> black(width * height);
+  return detector.InputsFor(RawPicture{PixelFormat::kGray, width, height, black});
 }
 
 absl::StatusOr<PictureFile> PictureFile::Read(const fs::path& path) {

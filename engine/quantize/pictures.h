@@ -14,7 +14,7 @@ namespace spotter::quantize {
 // so that the first few stand for all even if the names are sorted by class or by time.
 absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesystem::path& folder);
 
-// What the network is given for a black picture, which has the shapes of any other.
+// What the network is given for a black picture that fills its canvas. No other is larger.
 absl::StatusOr<std::vector<HostTensor>> BlankInputs(const Detector& detector);
 
 class PictureFile {

@@ -1,5 +1,6 @@
 #include "engine/quantize/quantize.h"
 
+#include "engine/detect/runner.h"
 #include "engine/quantize/judge.h"
 #include "engine/quantize/pictures.h"
 #include "engine/quantize/qdq.h"
@@ -71,9 +72,11 @@ absl::StatusOr<Quantized> Quantize(const DetectorOptions& model, const Options& 
     SPOTTER_ASSIGN_OR_RETURN(const PictureFile file, PictureFile::Read(all[index].file));
     return original->InputsFor(file.picture());
   };
+  SPOTTER_ASSIGN_OR_RETURN(const Runner runner, Runner::For(original->network()));
+  const Samples samples = {half, blank, inputs, runner.rows_axis()};
   cpu::Context context(pool);
   SPOTTER_ASSIGN_OR_RETURN(const Calibration calibration,
-                           Calibrate(*source, {half, inputs}, model.isa, context));
+                           Calibrate(*source, samples, model.isa, context));
   original.reset();
 
   const auto write = [&](const Layers& int8) { return WriteQdq(source->proto, int8, calibration); };

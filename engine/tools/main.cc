@@ -129,8 +129,11 @@ absl::Status Execute(const std::string& command, Arguments arguments) {
   cpu::ThreadPool pool(arguments.threads);
   if (command == "bench") return Bench(arguments.model, arguments.bench, pool);
   // What these two write must not depend on the CPU.
-  arguments.model.exact = true;
-  if (command == "run") return RunNetwork(arguments.model, arguments.run, pool);
+  if (command == "run") {
+    arguments.model.exact = true;
+    return RunNetwork(arguments.model, arguments.run, pool);
+  }
+  arguments.model.in_f32 = true;
   return Quantize(arguments.model, arguments.quantize, pool);
 }
 

@@ -43,8 +43,9 @@ class Subject {
   std::string Quantized(int64_t most_bytes = 1 << 30) const {
     const auto inputs = [&](size_t i) { return std::vector{samples_[i]}; };
     cpu::Context context;
-    const Calibration calibration = Must(
-        Calibrate(model_.value(), {samples_.size(), inputs}, cpu::BestIsa(), context, most_bytes));
+    const Calibration calibration =
+        Must(Calibrate(model_.value(), {samples_.size(), {samples_.data(), 1}, inputs},
+                       cpu::BestIsa(), context, most_bytes));
     return WriteQdq(model_->proto, AllLayers(), calibration);
   }
 

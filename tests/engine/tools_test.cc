@@ -1,3 +1,4 @@
+#include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
 #include <gmock/gmock.h>
 #include <onnx/onnx_pb.h>
@@ -190,6 +191,24 @@ TEST_F(QuantizeTool, LeavesTheSensitiveLayerInFloat) {
                    report.at("int8_share"));
 }
 
+TEST_F(QuantizeTool, SpendsNoCodesOnPaddingThatTheServerTrims) {
+  // 64x32, all at level 20. The rest of the square canvas would be padded with 114.
+  std::string png;
+  ASSERT_TRUE(
+      absl::Base64Unescape("iVBORw0KGgoAAAANSUhEUgAAAEAAAAAgCAAAAACH9iFYAAAAH0lEQVR42mMQoRAwjBowas"
+                           "CoAaMGjBowasCoAcPNAAAuNqABFZ8vcwAAAABJRU5ErkJggg==",
+                           &png));
+  WriteBytes(Path("out/wide.png"), png);
+  Report(Command("out", "int8.onnx"));
+
+  onnx::ModelProto model;
+  ASSERT_TRUE(model.ParseFromString(ReadBytes(Path("int8.onnx"))));
+  const auto& constants = model.graph().initializer();
+  const auto scale = std::ranges::find(constants, "x_scale", &onnx::TensorProto::name);
+  ASSERT_NE(scale, constants.end());
+  EXPECT_NEAR(255 * Must(ImportTensor(*scale)).Floats()[0], 20, 1);
+}
+
 TEST_F(QuantizeTool, StartsFromAModelThatIsTimedInFloat) {
   Strings bench = {"bench", Path("parts.onnx"), "--seconds", "0"};
   EXPECT_EQ(Report(bench).at("precision"), cpu::HasBfloatDot(cpu::BestIsa()) ? "bf16" : "f32");
@@ -228,6 +247,14 @@ TEST_F(ModelToolWithData, RefusesToQuantizeByTooFewObjects) {
   EXPECT_EQ(tool.Wait(), 1);
   EXPECT_THAT(tool.err(), HasSubstr("it takes 10 to judge"));
   EXPECT_FALSE(fs::exists(folder.path() / "a.onnx"));
+}
+
+TEST_F(ModelToolWithData, QuantizesAStemThatSlicesItsTrimmedPicture) {
+  const TemporaryFolder folder;
+  const json report =
+      Report({"quantize", DataPath("models/yolox_nano.onnx"), "--images", DataPath("coco/images"),
+              "--max-images", "8", "--min-agreement", "0.85", "-o", folder.path() / "a.onnx"});
+  EXPECT_THAT(report.at("sensitive_layers"), testing::IsEmpty());
 }
 
 TEST_F(ModelToolWithData, TimesEveryModelWithNoFlag) {
