@@ -21,9 +21,11 @@ def resume(file: Path, classes: list[str]) -> Checkpoint:
     return run
 
 
-def begin_from(file: Path, classes: list[str]) -> Checkpoint:
+def begin_from(file: Path, classes: list[str], *, may_change_classes: bool = True) -> Checkpoint:
     """`file` is a checkpoint or an export. Classes that it knows by name keep their weights."""
     parent = Checkpoint(load_exported(file)) if file.suffix == ".onnx" else load_checkpoint(file)
+    if not may_change_classes and (odd := set(classes) ^ set(parent.detector.classes)):
+        raise InputError(f"{file} and the labels have different classes, such as {min(odd)!r}")
     detector = Detector(parent.detector.design, classes, pretrained=False)
     detector.inherit(parent.detector)
     return Checkpoint(detector, parent.adapters)

@@ -32,7 +32,8 @@ def save_checkpoint(checkpoint: Checkpoint, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     # Renamed when whole, so that an interruption leaves the previous checkpoint intact.
     partial = file.with_name(file.name + ".partial")
-    torch.save(contents, partial)
+    with partial.open("wb") as stream:
+        torch.save(contents, stream)
     partial.replace(file)
 
 

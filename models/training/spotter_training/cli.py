@@ -11,14 +11,15 @@ import torch
 
 from .backbones import DETR
 from .beginning import begin_from, resume
-from .checkpoint import Checkpoint, load_checkpoint
-from .dataset import load_photos
+from .checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from .dataset import Photos, load_photos
 from .errors import InputError
 from .export import export
 from .family import STRIDES
-from .labels import merge_labels, read_labels, to_coco
+from .labels import Labels, merge_labels, read_labels, to_coco
 from .network import DESIGNS, Detector
 from .pictures import find_pictures
+from .settling import settle
 from .training import Length, Settings, Trainer
 
 _log = logging.getLogger(__name__)
@@ -45,7 +46,13 @@ def _best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def _refuse_to_replace(file: Path) -> None:
+    if file.exists():
+        raise InputError(f"{file} exists; name a new file")
+
+
 def _label(options: argparse.Namespace) -> None:
+    _refuse_to_replace(options.labels)
     paths = find_pictures(options.photos)
     try:
         from .labeller import Labeller
@@ -58,12 +65,26 @@ def _label(options: argparse.Namespace) -> None:
     _log.info("wrote %s", options.labels)
 
 
-def _train(options: argparse.Namespace) -> None:
-    model = options.checkpoint.with_suffix(".onnx")
+def _name_export(options: argparse.Namespace) -> Path:
+    model: Path = options.checkpoint.with_suffix(".onnx")
     for file in (options.checkpoint, options.start_from):
         if file and file.resolve() == model.resolve():
             raise InputError(f"{file} would be replaced by the export; name another .pt checkpoint")
-    labels = merge_labels([read_labels(folder, file) for folder, file in options.data])
+    return model
+
+
+def _read_data(options: argparse.Namespace) -> Labels:
+    return merge_labels([read_labels(folder, file) for folder, file in options.data])
+
+
+def _load_photos(labels: Labels, side: int) -> Photos:
+    device = _best_device()
+    _log.info("%d photos of %d classes, on %s", len(labels.photos), len(labels.classes), device)
+    return load_photos(labels, side, device)
+
+
+def _train(options: argparse.Namespace) -> None:
+    model, labels = _name_export(options), _read_data(options)
     if options.checkpoint.exists():
         run = resume(options.checkpoint, labels.classes)
     elif options.start_from:
@@ -72,9 +93,7 @@ def _train(options: argparse.Namespace) -> None:
         run = Checkpoint(Detector(options.design, labels.classes, pretrained=True))
     teacher = load_checkpoint(options.teacher).detector if options.teacher else None
 
-    device = _best_device()
-    _log.info("%d photos of %d classes, on %s", len(labels.photos), len(labels.classes), device)
-    photos = load_photos(labels, options.size, device)
+    photos = _load_photos(labels, options.size)
     rate = options.rate or (_FINE_TUNING_RATE if options.start_from else 1)
     crop = options.size - _CROP_MARGIN
     settings = Settings(options.batch, crop, rate, recentres=bool(options.start_from))
@@ -83,7 +102,18 @@ def _train(options: argparse.Namespace) -> None:
     _write_model(run.detector, options.size, model)
 
 
+def _settle(options: argparse.Namespace) -> None:
+    model, labels = _name_export(options), _read_data(options)
+    _refuse_to_replace(options.checkpoint)
+    detector = begin_from(options.start_from, labels.classes, may_change_classes=False).detector
+    settle(detector, _load_photos(labels, options.size), options.steps)
+    save_checkpoint(Checkpoint(detector, progress=1), options.checkpoint)
+    _write_model(detector, options.size, model)
+
+
 def _export(options: argparse.Namespace) -> None:
+    if options.model.suffix != ".onnx":
+        raise InputError(f"{options.model} does not end in .onnx")
     _write_model(load_checkpoint(options.checkpoint).detector, options.size, options.model)
 
 
@@ -118,8 +148,7 @@ def _add_size(command: argparse.ArgumentParser, default: int) -> None:
     command.add_argument("--size", type=_side, default=default, help="in pixels (%(default)s)")
 
 
-def _add_training_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument("checkpoint", type=Path, help="where the run is saved and resumed from")
+def _add_data(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--data",
         action="append",
@@ -129,6 +158,11 @@ def _add_training_options(command: argparse.ArgumentParser) -> None:
         metavar=("PHOTOS", "LABELS"),
         help="a folder of pictures and its COCO-format JSON file; may be repeated",
     )
+
+
+def _add_training_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("checkpoint", type=Path, help="where the run is saved and resumed from")
+    _add_data(command)
     start = command.add_mutually_exclusive_group()
     start.add_argument("--start-from", type=Path, metavar="MODEL", help="a .pt or .onnx to tune")
     start.add_argument("--design", choices=DESIGNS, default="builtin", help="(%(default)s)")
@@ -152,6 +186,16 @@ def _make_parser() -> argparse.ArgumentParser:
     command = commands.add_parser("train", help="train, fine-tune or resume, and then export")
     command.set_defaults(run=_train)
     _add_training_options(command)
+
+    command = commands.add_parser("settle", help="adapt a trained detector to whole photos")
+    command.set_defaults(run=_settle)
+    command.add_argument("checkpoint", type=Path, help="the new .pt file to write")
+    _add_data(command)
+    command.add_argument(
+        "--start-from", type=Path, required=True, metavar="MODEL", help="a .pt or .onnx"
+    )
+    command.add_argument("--steps", type=_count, default=1000, help="of 16 photos (%(default)s)")
+    command.add_argument("--size", type=_side, required=True, help="the served canvas, in pixels")
 
     command = commands.add_parser("label", help="let DETR label a folder of pictures")
     command.set_defaults(run=_label)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .errors import InputError
 from .labels import LabelledPhoto, Labels
-from .pictures import load_canvases
+from .pictures import Canvases, load_canvases
 
 MAX_BOXES = 64
 
@@ -44,16 +45,30 @@ class Photos(NamedTuple):
 
 def load_photos(labels: Labels, side: int, device: torch.device) -> Photos:
     count = len(labels.photos)
-    pixels = torch.empty(count, side, side, 3, dtype=torch.uint8, device=device)
+    try:
+        pixels = torch.empty(count, side, side, 3, dtype=torch.uint8, device=device)
+    except RuntimeError as error:
+        need = count * side * side * 3 / 1e9
+        raise InputError(f"{count} photos need {need:.0f} GB of {device} memory") from error
     sizes, scales = torch.empty(2, count, 2, device=device)
     for start in range(0, count, _PHOTOS_DECODED_AT_ONCE):
         part = slice(start, start + _PHOTOS_DECODED_AT_ONCE)
-        paths = [photo.path for photo in labels.photos[part]]
-        pixels[part], sizes[part], scales[part] = load_canvases(paths, side)
+        canvases = load_canvases([photo.path for photo in labels.photos[part]], side)
+        _check_sizes(labels.photos[part], canvases)
+        pixels[part], sizes[part], scales[part] = canvases
     table = _tabulate_boxes(labels).to(device)
     boxes = table[..., :4] * scales.repeat(1, 2)[:, None]
     targets = Targets(boxes, table[..., 4].long(), table[..., 5].contiguous())
     return Photos(pixels, sizes, targets, torch.tensor(repeat_factors(labels), device=device))
+
+
+def _check_sizes(photos: list[LabelledPhoto], canvases: Canvases) -> None:
+    """Boxes that were drawn before a photo was turned or shrunk would miss their objects."""
+    sizes = (canvases.sizes / canvases.scales).round().int().tolist()
+    for photo, (width, height) in zip(photos, sizes, strict=True):
+        if photo.size and photo.size != (width, height):
+            stated = f"{photo.size[0]}x{photo.size[1]}"
+            raise InputError(f"{photo.path} is {width}x{height} upright, but labelled as {stated}")
 
 
 def repeat_factors(labels: Labels) -> list[float]:

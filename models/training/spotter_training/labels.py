@@ -21,6 +21,7 @@ class LabelledBox:
 class LabelledPhoto:
     path: Path
     boxes: list[LabelledBox] = field(default_factory=list)
+    size: tuple[int, int] | None = None  # the width and height that its boxes refer to, if stated
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def read_labels(folder: Path, file: Path) -> Labels:
         labels = _from_coco(folder, json.loads(file.read_bytes()))
     except KeyError as error:
         raise InputError(f"{file} is not in COCO format: it lacks the key or id {error}") from error
-    except (TypeError, ValueError) as error:
+    except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{file} is not in COCO format: {error}") from error
     return labels
 
@@ -75,9 +76,13 @@ def to_coco(labels: Labels, folder: Path) -> dict[str, Any]:
 
 def _from_coco(folder: Path, document: dict[str, Any]) -> Labels:
     names = {category["id"]: str(category["name"]) for category in document["categories"]}
-    photos = {
-        image["id"]: LabelledPhoto(folder / image["file_name"]) for image in document["images"]
-    }
+    photos: dict[object, LabelledPhoto] = {}
+    for image in document["images"]:
+        if image["id"] in photos:
+            raise ValueError(f"two images have the id {image['id']}")
+        width, height = image.get("width"), image.get("height")
+        size = (int(width), int(height)) if width and height else None
+        photos[image["id"]] = LabelledPhoto(folder / image["file_name"], size=size)
     for annotation in document["annotations"]:
         left, top, width, height = map(float, annotation["bbox"])
         if not math.isfinite(left + top + width + height) or min(width, height) < 0:
@@ -89,5 +94,8 @@ def _from_coco(folder: Path, document: dict[str, Any]) -> Labels:
         box = LabelledBox(names[annotation["category_id"]], corners, confidence)
         if not annotation.get("iscrowd"):
             photos[annotation["image_id"]].boxes.append(box)
+    reaches = [max(box.corners) for photo in photos.values() for box in photo.boxes]
+    if reaches and max(reaches) < 2:
+        raise ValueError("its boxes are in fractions of a picture, not in pixels")
     classes = dict.fromkeys(names[number] for number in sorted(names))
     return Labels(list(classes), list(photos.values()))

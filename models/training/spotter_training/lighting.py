@@ -27,7 +27,7 @@ def vary_lighting(images: Tensor) -> Tensor:
     )
     images = images * exposure * uniform(0.92, 1.08, per_channel, device)
     noise_level = uniform(0, 0.03, per_image, device) * chance(_NOISY_SHARE, per_image, device)
-    return (images + noise_level * torch.randn_like(images)).clamp(0, 1)
+    return (images + noise_level * _noise_like(images)).clamp(0, 1)
 
 
 def empty_some(images: Tensor, targets: Targets) -> tuple[Tensor, Targets]:
@@ -37,9 +37,15 @@ def empty_some(images: Tensor, targets: Targets) -> tuple[Tensor, Targets]:
         -0.2, 0.2, (len(images), 3, 1, 1), device
     )
     noise_level = uniform(-0.4, 0.5, per_image, device).clamp(min=0)
-    noise = torch.randn_like(images)
+    noise = _noise_like(images)
     noise = torch.where(chance(0.5, per_image, device), noise, noise[:, :1])  # colour or grey
     empty = (colour + noise_level * noise).clamp(0, 1)
     is_emptied = chance(_EMPTY_SHARE, per_image, device)
     confidences = targets.confidences * ~is_emptied.view(-1, 1)
     return empty.where(is_emptied, images), Targets(targets.boxes, targets.classes, confidences)
+
+
+def _noise_like(images: Tensor) -> Tensor:
+    # On a CPU, randn_like is ten times slower for images whose channels come last.
+    count, channels, height, width = images.shape
+    return torch.randn(count, height, width, channels, device=images.device).permute(0, 3, 1, 2)

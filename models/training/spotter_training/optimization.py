@@ -8,11 +8,12 @@ from torch import nn
 from .muon import Muon
 from .network import Detector
 
+MAX_GRADIENT_NORM = 10.0
+
 _MUON_RATE = 0.008
 _ADAM_RATE = 0.002
 _BACKBONE_RATE_FACTOR = 0.5  # it arrives trained
 _WEIGHT_DECAY = 0.03
-_MAX_GRADIENT_NORM = 10.0
 _WARM_UP_SHARE = 0.02
 _DECAY_SHARE = 0.8
 
@@ -60,7 +61,7 @@ class Optimizers:
 
     def step(self) -> None:
         """Applies the gradients and drops them."""
-        nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT_NORM)
+        nn.utils.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM)
         for optimizer in self._optimizers:
             optimizer.step()
             optimizer.zero_grad()

@@ -24,9 +24,15 @@ class Canvases(NamedTuple):
 
 
 def find_pictures(folder: Path) -> list[Path]:
+    """In `folder` and below it, but not hidden ones."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES)
+    paths = sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in _SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
     if not paths:
         raise InputError(f"{folder} holds no pictures ({', '.join(sorted(_SUFFIXES))})")
     return paths

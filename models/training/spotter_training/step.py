@@ -71,10 +71,10 @@ def augment(drawn: Photos, side: int) -> tuple[Tensor, Tensor, Targets]:
     """Returns mosaics in their own light, the same in other light, and their targets."""
     images, is_photo, targets = make_mosaics(drawn, side)
     images, targets = empty_some(images, targets)
-    return _pad(images, is_photo), _pad(vary_lighting(images), is_photo), targets
+    return pad(images, is_photo), pad(vary_lighting(images), is_photo), targets
 
 
-def _pad(images: Tensor, is_photo: Tensor) -> Tensor:
+def pad(images: Tensor, is_photo: Tensor) -> Tensor:
     """The server's padding is the same grey in any light."""
     return images.where(is_photo, PADDING_LEVEL / 255).contiguous(memory_format=torch.channels_last)
 

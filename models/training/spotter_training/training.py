@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,13 +80,19 @@ class Trainer:
             for name, term in self._step().items():
                 totals[name] = totals[name] + term
             # Reading the loss waits for the GPU, so this also keeps the clock true.
-            if steps % _STEPS_PER_CHECK == 0 and not math.isfinite(sum(totals.values())):
-                raise FloatingPointError(f"the loss diverged at {self._progress:.0%} of the run")
+            if steps % _STEPS_PER_CHECK == 0:
+                self._check_finite(totals.values())
             steps, seconds = steps + 1, time.monotonic() - started
             self._progress = min(1, start + max(steps / length.steps, seconds / length.seconds))
+        # The last good checkpoint must not be replaced by a broken one.
+        self._check_finite(self._detector.parameters())
         losses = ", ".join(f"{name} {total / steps:.3f}" for name, total in totals.items())
         speed = steps * self._batch / seconds
         _log.info("%3.0f%%, %.0f images/s; loss of %s", 100 * self._progress, speed, losses)
+
+    def _check_finite(self, tensors: Iterable[Tensor]) -> None:
+        if not all(tensor.isfinite().all() for tensor in tensors):
+            raise FloatingPointError(f"the loss diverged at {self._progress:.0%} of the run")
 
 
 def _restore_adapters(run: Checkpoint, teacher: Detector | None) -> nn.ModuleList:

@@ -43,6 +43,26 @@ class TrainingTest(Workspace):
         torch.testing.assert_close(after.backbone.state_dict(), before.backbone.state_dict())
         self.assertFalse(after.classifier.weight.equal(before.classifier.weight))
 
+    def test_settling_moves_neither_the_backbone_nor_any_statistic(self) -> None:
+        def settle(parent: Path) -> None:
+            options = ("--start-from", parent, "--steps", 2, "--size", 128)
+            self.run_command(
+                "settle", self.checkpoint, "--data", self.photos, self.labels, *options
+            )
+
+        with self.assertRaisesRegex(SystemExit, "different classes, such as 'blue block'"):
+            settle(self.write_untrained(["red block"]))
+        parent = self.write_untrained(CLASSES)
+        settle(parent)
+        before, after = (
+            load_checkpoint(f).detector.state_dict() for f in (parent, self.checkpoint)
+        )
+        moved = {name for name in before if not before[name].equal(after[name])}
+        self.assertIn("classifier.weight", moved)
+        self.assertEqual([name for name in moved if "backbone" in name or "running" in name], [])
+        with self.assertRaisesRegex(SystemExit, "exists; name a new file"):
+            settle(parent)
+
     def test_classes_are_inherited_by_name(self) -> None:
         parent = self.write_untrained(["cat", "dog"])
         old = load_checkpoint(parent).detector.classifier.weight
