@@ -86,7 +86,9 @@ def test_sends_a_picture_that_is_too_large_for_a_request(spotter):
     detect = spotter("detect", "large.bmp", "--json")
     assert detect.wait() == 0, detect.err
     assert detect.lines[0]["image_width"] == 3800
-    (box,) = [it["box"] for it in detect.lines[0]["detections"] if it["label"] == "person"]
+    best = detect.lines[0]["detections"][0]
+    assert best["label"] == "person"
+    box = best["box"]
     assert box["x_min"] < 380 < 2500 < box["x_max"] < 3200
 
 

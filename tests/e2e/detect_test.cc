@@ -71,10 +71,8 @@ TEST(Server, AppliesEachOption) {
                               testing::Each(testing::Property(&v1::Detection::label, "tie"))));
 }
 
-class ServerWithData : public WithTestData {};
-
-TEST_F(ServerWithData, FindsASmallPersonIn4kByARegionOrByTiles) {
-  const RunningServer server({"--model", DataPath("models/dilated_in.onnx")});
+TEST(Server, FindsASmallPersonIn4kByARegionOrByTiles) {
+  const RunningServer server;
   const cli::Bitmap photo = Must(cli::DecodeUpright(ReadBytes(SPOTTER_PHOTO)));
   // The photo at a quarter of its size, where a seam cuts it.
   constexpr int kLeft = 1281;

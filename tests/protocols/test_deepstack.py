@@ -180,7 +180,7 @@ def test_is_heard_refusing_a_client_that_is_still_sending(server):
 
 def test_needs_the_token_for_all_that_runs_or_names_a_model(guarded):
     bearer = {"Authorization": f"Bearer {TOKEN}"}
-    assert labels(post(guarded, f"custom/{quote(ODD_MODEL)}", headers=bearer))[0] == ODD_LABEL
+    assert labels(post(guarded, f"custom/{quote(ODD_MODEL)}", headers=bearer)) == [ODD_LABEL]
     assert labels(post(guarded, api_key=TOKEN, headers={"Authorization": "Basic eDp5"}))
     for path in ("detection", "custom/other", "custom/list"):
         assert_refused(post(guarded, path, b""), 401, "api_key")

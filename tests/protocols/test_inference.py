@@ -164,4 +164,4 @@ def test_needs_the_token_for_all_but_probes(guarded):
             with pytest.raises(InferenceServerException, match="UNAUTHENTICATED"):
                 call(*arguments, headers=wrong)
     labels = client.infer(ODD_MODEL, inputs(), headers=right).as_numpy("labels")
-    assert labels[0] == ODD_LABEL.encode()
+    assert list(labels) == [ODD_LABEL.encode()]
