@@ -42,7 +42,8 @@ def settle(detector: Detector, photos: Photos, steps: int) -> None:
     losses = []
     for step in range(1, steps + 1):
         images, targets = draw_trimmed(photos, _BATCH)
-        terms = label_loss(detector(images), make_anchors(*images.shape[2:], device), targets)
+        height, width = images.shape[2:]
+        terms = label_loss(detector(images), make_anchors(height, width, device), targets)
         loss = torch.stack(list(terms.values())).sum()
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
